@@ -1,0 +1,1 @@
+"""One backend for each wire format: a request goes in, events come out."""

@@ -1,0 +1,56 @@
+"""Runs an async agent for a worker thread."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import inspect
+import queue
+import threading
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from ..transport.control import Control
+
+_GATHER_S = 0.002
+_loop_lock = threading.Lock()
+
+
+@functools.cache
+def _loop() -> asyncio.AbstractEventLoop:
+    """One loop for the process, because async clients stay bound to the first loop they meet.
+
+    The kernel's own loop will not do: it stands still while `ask` blocks a cell.
+    """
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="agentwidget-async", daemon=True).start()
+    return loop
+
+
+def awaited(source: Any, control: Control) -> Iterator[Any]:
+    """What an awaitable returns, or what an async iterator yields."""
+    pieces: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+    async def pump() -> None:
+        result = await source if inspect.isawaitable(source) else source
+        if hasattr(result, "__aiter__"):
+            async for piece in result:
+                pieces.put(piece)
+                control.check()
+        else:
+            pieces.put(result)
+
+    with _loop_lock:
+        task = asyncio.run_coroutine_threadsafe(pump(), _loop())
+    task.add_done_callback(pieces.put)
+    try:
+        with control.interruptible(task.cancel):
+            while (piece := pieces.get()) is not task:
+                yield piece
+                if pieces.empty():
+                    time.sleep(_GATHER_S)  # Waking for every token costs more than the token.
+        control.check()
+        task.result()
+    finally:
+        task.cancel()

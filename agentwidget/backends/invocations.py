@@ -1,0 +1,188 @@
+"""DurableAgentServer: runs with ids, which can be sent again and rejoined safely."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator
+from functools import cached_property
+from typing import Any
+from urllib.parse import quote
+
+from ..conversation import events as ev
+from ..conversation.errors import RequestError, RunFailed
+from ..transport.failures import run_failure
+from ..transport.http import Http
+from ..transport.reply import Reply
+from ..transport.shapes import dig
+from .base import Request
+from .invocations_input import invocation_input
+from .invocations_reader import InvocationsReader
+from .rejoin import IDLE_S, Patience
+
+ROUTE = "/api/invocations"
+_FINAL = ("completed", "interrupted", "failed")
+
+
+class InvocationsBackend:
+    def __init__(self, http: Http) -> None:
+        self._http = http
+
+    def run(self, request: Request) -> Iterator[ev.Event]:
+        return _Invocation(self._http, request).follow()
+
+
+def routing_header(session_id: str) -> dict[str, str]:
+    return {"X-Routing-Key": quote(session_id, safe="!#$&'()*+,/:;=?@[]", errors="replace")}
+
+
+class _Invocation:
+    def __init__(self, http: Http, request: Request) -> None:
+        self._http = http
+        self._request = request
+        self._id = request.run.id
+        self._path = f"{ROUTE}/{quote(self._id, safe='')}"
+        self._headers = routing_header(request.session_id)
+        self._reader = InvocationsReader(request.run.carried, self._id)
+        self._patience = Patience(request)
+        self._streaming = request.options.mode == "stream"
+        self._may_have_arrived = self._must_rewind = request.run.sent
+        self._accepted = request.run.accepted
+        self._cursor: int | None = None
+        self._state: Any = None
+
+    def follow(self) -> Iterator[ev.Event]:
+        if not self._may_have_arrived:
+            self._body()  # A faulty `input` function must fail before anything counts as sent.
+            yield ev.Sending(self._id, outlives=True)
+        while True:
+            try:
+                if (yield from self._advance()):
+                    break
+                self._patience.answered()
+                self._patience.wait()
+            except RequestError as error:
+                if not self._may_have_arrived and (error.unsent or not error.transient):
+                    raise
+                self._may_have_arrived = True
+                self._patience.recover(error)
+        yield from self._conclude()
+
+    def _advance(self) -> Generator[ev.Event, None, bool]:
+        """One round of requests; True once the run is over and all of it has been read."""
+        if not self._accepted and self._may_have_arrived:
+            yield from self._look_for_run()
+        known_over = self._is_over
+        if not self._accepted:
+            yield from self._post()
+            known_over = self._is_over
+        elif self._streaming and not self._reader.ended:
+            yield from self._read_more()
+        if not self._is_over:
+            self._state = self._get_state()
+        # A run can end while its stream is cut, so its events are read once more after that.
+        return self._is_over and (known_over or self._reader.ended or not self._streaming)
+
+    @property
+    def _is_over(self) -> bool:
+        return dig(self._state, "status") in _FINAL
+
+    def _body(self) -> dict[str, Any]:
+        mode = self._request.options.mode
+        flags = {} if mode == "wait" else {mode: True}
+        session_id = self._request.session_id
+        return {"id": self._id, "session_id": session_id, "input": self._input, **flags}
+
+    @cached_property
+    def _input(self) -> Any:
+        return invocation_input(self._request)
+
+    def _post(self) -> Iterator[ev.Event]:
+        try:
+            with self._http.open(
+                "POST",
+                ROUTE,
+                self._request.control,
+                body=self._body(),
+                headers=self._headers,
+                idle=IDLE_S,
+            ) as reply:
+                yield from self._accept()
+                if reply.is_stream:
+                    yield from self._read(reply)
+                else:
+                    self._state = reply.body()
+        except RequestError as error:
+            if error.status != 500:
+                raise
+            # A failed blocking run is a 500 too. Without a run, asking again would not help.
+            yield from self._look_for_run()
+            if not self._accepted:
+                raise RunFailed(str(error), unsent=True) from None
+
+    def _look_for_run(self) -> Iterator[ev.Event]:
+        try:
+            self._state = self._get_state()
+        except RequestError as error:
+            if error.status != 404:
+                raise
+        else:
+            yield from self._accept()
+
+    def _accept(self) -> Iterator[ev.Event]:
+        self._accepted = self._may_have_arrived = True
+        yield ev.Accepted(self._id)
+
+    def _get_state(self) -> Any:
+        state = self._http.get(self._path, self._request.control, headers=self._headers)
+        if dig(state, "status") not in (*_FINAL, "queued", "active"):
+            raise RequestError(
+                f"The run's status from {self._http.subject} is not one that a DurableAgentServer "
+                "gives. Check the address and the protocol."
+            )
+        if state["status"] == "queued":
+            self._request.control.report("Queued behind an earlier run")
+        return state
+
+    def _read_more(self) -> Iterator[ev.Event]:
+        with self._http.open(
+            "GET",
+            f"{self._path}/events",
+            self._request.control,
+            params={} if self._cursor is None else {"after": self._cursor},
+            headers=self._headers,
+            idle=IDLE_S,
+        ) as reply:
+            self._patience.answered()
+            yield from self._read(reply)
+
+    def _read(self, reply: Reply) -> Iterator[ev.Event]:
+        for id, frame in reply.frames():
+            if id.isdecimal():
+                if self._cursor is not None and int(id) <= self._cursor:
+                    continue
+                self._cursor = int(id)
+                self._patience.progressed()
+            if self._must_rewind:
+                yield from self._rewind()
+            yield from self._reader.frame(frame)
+            if self._reader.ended:
+                reply.drain()
+                return
+
+    def _rewind(self) -> Iterator[ev.Event]:
+        """Not before the server answers: if it never does, the partial answer must stay."""
+        if self._must_rewind:
+            self._must_rewind = False
+            yield ev.Rewound()
+
+    def _conclude(self) -> Iterator[ev.Event]:
+        if self._state["status"] == "failed":
+            yield from self._reader.flush()
+            raise run_failure({"error": self._state.get("error") or "no reason was given"})
+        yield from self._rewind()
+        output = self._state.get("output")
+        yield from self._reader.result(output)
+        if self._request.run.decided and dig(output, "output") == [] and self._reader.silent:
+            raise RunFailed(
+                "The agent had no waiting call any more, so nothing ran: it was answered "
+                "elsewhere, or the server lost the session. Ask again."
+            )

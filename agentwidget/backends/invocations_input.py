@@ -1,0 +1,70 @@
+"""The `input` of an invocation: the new message, or the decisions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..conversation.decisions import Edit, Reject, Respond, require_json
+from ..conversation.parts import ToolCall
+from ..transport.shapes import dig
+from .base import Request
+from .history import plain_messages
+
+
+def invocation_input(request: Request) -> Any:
+    options, turn = request.options, request.turn
+    if request.run.decided:
+        core = {"resume": _resume(request.run.decided)}
+    elif turn.input is not None:
+        return turn.input
+    elif options.input:
+        raw = options.input(turn.prompt)
+        require_json(raw, "What the `input` function returns")
+        return raw
+    else:
+        core = {"messages": _new_messages(request)}
+    extras = {
+        "actor": request.actor,
+        "model": options.model,
+        "custom_inputs": options.custom_inputs,
+    }
+    return core | {key: value for key, value in extras.items() if value}
+
+
+def _new_messages(request: Request) -> list[dict[str, Any]]:
+    """The server keeps the history, so only a `history=` that it has never seen goes along."""
+    if all(turn.source == "history" for turn in request.earlier):
+        return plain_messages(request)
+    return [{"role": "user", "content": request.turn.prompt}]
+
+
+def _resume(calls: list[ToolCall]) -> Any:
+    by_interrupt: dict[Any, Any] = {}
+    for call in sorted(calls, key=lambda call: _wire(call, "position") or 0):
+        interrupt = _wire(call, "interrupt")
+        if call.is_question and isinstance(call.decision, Respond):
+            by_interrupt[interrupt] = call.decision.message
+        elif _wire(call, "call_id"):  # The OpenAI template takes one list and refuses keys.
+            by_interrupt.setdefault(None, {"decisions": []})["decisions"].append(_decision(call))
+        else:
+            answers = by_interrupt.setdefault(interrupt, {"decisions": []})
+            answers["decisions"].append(_decision(call))
+    return by_interrupt if len(by_interrupt) > 1 else next(iter(by_interrupt.values()))
+
+
+def _wire(call: ToolCall, key: str) -> Any:
+    return dig(call.approval and call.approval.wire, key)
+
+
+def _decision(call: ToolCall) -> dict[str, Any]:
+    sent: dict[str, Any] = {"type": call.decision and call.decision.type}
+    match call.decision:
+        case Edit():
+            sent["edited_action"] = {"name": call.name, "args": call.arguments}
+        case Reject(reason) if reason:
+            sent["message"] = reason
+        case Respond(message):
+            sent["message"] = message
+    if call_id := _wire(call, "call_id"):
+        sent["call_id"] = call_id
+    return sent

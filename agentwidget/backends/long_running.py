@@ -1,0 +1,132 @@
+"""LongRunningAgentServer: Responses runs that live in the background and can be rejoined."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+
+from ..conversation import events as ev
+from ..conversation.errors import RequestError
+from ..transport.reply import DONE, Reply
+from ..transport.shapes import dig, number_at, text_at
+from .base import Request
+from .rejoin import IDLE_S, Patience, cut_short
+from .responses_reader import ResponsesReader
+from .stateless import TRACE_HEADER, StatelessBackend, conclude, read_answer
+
+_UNFINISHED = ("queued", "in_progress")
+
+
+class LongRunningBackend:
+    """Asks for a background run. A server that ignores that is read like any other."""
+
+    def __init__(self, foreground: StatelessBackend, *, is_certain: bool) -> None:
+        self._foreground = foreground
+        self._is_certain = is_certain
+
+    def run(self, request: Request) -> Iterator[ev.Event]:
+        if request.options.mode == "wait" and not request.run.sent:
+            return self._foreground.run(request)
+        return _BackgroundRun(self._foreground, request).follow(outlives=self._is_certain)
+
+
+class _BackgroundRun:
+    def __init__(self, foreground: StatelessBackend, request: Request) -> None:
+        self._foreground = foreground
+        self._http = foreground.http
+        self._request = request
+        self._reader = ResponsesReader()
+        self._patience = Patience(request)
+        self._streaming = request.options.mode == "stream"
+        self._id = request.run.handle
+        self._must_rewind = request.run.sent
+        self._cursor = -1
+        self._done = False
+
+    def follow(self, *, outlives: bool) -> Iterator[ev.Event]:
+        if self._id is None:
+            body = self._foreground.body(self._request) | {"background": True}
+            yield ev.Sending(outlives=outlives)
+            yield from self._post(body | {"stream": True} if self._streaming else body)
+        while self._id and not self._is_over:
+            try:
+                yield from self._advance()
+                self._patience.answered()
+            except RequestError as error:
+                self._patience.recover(error)
+        yield from conclude(self._reader, complete=self._done)
+
+    @property
+    def _is_over(self) -> bool:
+        return self._done or bool(self._reader.error)
+
+    def _post(self, body: dict[str, Any]) -> Iterator[ev.Event]:
+        path, control = self._foreground.path, self._request.control
+        try:
+            with self._http.open("POST", path, control, body=body, headers=TRACE_HEADER) as reply:
+                if reply.is_stream:
+                    yield from self._read(reply)
+                    return
+                answer = reply.body()
+        except RequestError as error:
+            if error.status or error.unsent:
+                raise
+            if self._id is None and not self._reader.error:
+                yield from self._reader.flush()
+                raise cut_short(str(error)) from None
+            control.report("Reconnecting")
+            return
+        if dig(answer, "status") in _UNFINISHED and (id := text_at(answer, "id")):
+            self._id = id
+            yield ev.Accepted(id)
+        else:
+            yield from self._take(answer)
+
+    def _advance(self) -> Iterator[ev.Event]:
+        path = f"{self._foreground.path}/{quote(self._id or '', safe='')}"
+        control, cursor = self._request.control, self._cursor
+        if self._streaming:
+            params = {"stream": "true", "starting_after": max(cursor, 0)}
+            with self._http.open("GET", path, control, params=params, idle=IDLE_S) as reply:
+                self._patience.answered()
+                yield from self._read(reply)
+            if self._is_over or self._cursor > cursor:
+                return
+        state = self._http.get(path, control)
+        if dig(state, "status") in _UNFINISHED:
+            self._patience.wait()
+        else:
+            # The stream has nothing more to say, so the stored answer takes its place.
+            self._must_rewind |= self._cursor >= 0
+            yield from self._take(state)
+
+    def _take(self, answer: Any) -> Iterator[ev.Event]:
+        if self._must_rewind and dig(answer, "output"):
+            self._reader = ResponsesReader()
+            yield ev.Rewound()
+        yield from read_answer(answer, self._reader)
+        self._done = True
+
+    def _read(self, reply: Reply) -> Iterator[ev.Event]:
+        for _, frame in reply.frames():
+            if frame == DONE:
+                self._done = True
+                reply.drain()
+                return
+            if dig(frame, "error", "code") == "stream_timeout":
+                return
+            # Without `response_id`, a sequence number is the model's and restarts at will.
+            if id := text_at(frame, "response_id"):
+                if self._id is None:
+                    self._id = id
+                    yield ev.Accepted(id)
+                if (number := number_at(frame, "sequence_number")) is not None:
+                    if number <= self._cursor:
+                        continue
+                    self._cursor = number
+                    self._patience.progressed()
+            if self._must_rewind:
+                self._must_rewind = False
+                yield ev.Rewound()
+            yield from self._reader.frame(frame)

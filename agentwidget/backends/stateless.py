@@ -1,0 +1,111 @@
+"""Agents behind one POST that must never be repeated: AgentServer, Model Serving, chat."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Generator, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..conversation import events as ev
+from ..conversation.errors import AgentError, RequestError, RunFailed
+from ..transport.failures import run_failure
+from ..transport.http import Http
+from ..transport.reply import DONE, Reply
+from .base import Request
+from .formats import Format, Reader
+from .rejoin import cut_short
+
+TRACE_HEADER = {"x-mlflow-return-trace-id": "true"}
+
+# What MLflow and the gateway say of a model with no `predict_stream`: none of its code has run.
+_CANNOT_STREAM = re.compile(
+    r"Streaming implementation not provided"
+    r"|(model|endpoint)\S* (\S+ )?does not support (`?predict_stream|streaming)"
+    r"|streaming is not supported (for|by) this (model|endpoint)"
+    r"|No stream function registered",
+    re.IGNORECASE,
+)
+
+
+@dataclass
+class StatelessBackend:
+    http: Http
+    format: Format
+    path: str
+    with_context: bool = True
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    """Fields of every request, such as the model on a shared route."""
+    can_stream: bool = True
+
+    def run(self, request: Request) -> Iterator[ev.Event]:
+        body = self.body(request)
+        yield ev.Sending()
+        if self.can_stream and request.options.mode != "wait":
+            heard = False
+            try:
+                for event in self._exchange(request, body | {"stream": True}):
+                    heard = True
+                    yield event
+                return
+            except AgentError as error:
+                if heard or not _CANNOT_STREAM.search(str(error)):
+                    raise
+            self.can_stream = False
+        yield from self._exchange(request, body)
+
+    def body(self, request: Request) -> dict[str, Any]:
+        options = request.options
+        body = self.format.body(request, with_context=self.with_context)
+        if options.model:
+            body["model"] = options.model
+        body |= self.fixed
+        if options.databricks_options:
+            defaults = self.fixed.get("databricks_options", {})
+            body["databricks_options"] = defaults | options.databricks_options
+        return body
+
+    def _exchange(self, request: Request, body: dict[str, Any]) -> Iterator[ev.Event]:
+        reader = self.format.reader()
+        try:
+            with self.http.open(
+                "POST", self.path, request.control, body=body, headers=TRACE_HEADER
+            ) as reply:
+                complete = yield from read_reply(reply, reader)
+        except RequestError as error:
+            if error.status or error.unsent:
+                raise
+            yield from reader.flush()
+            raise run_failure(reader.error) if reader.error else cut_short(str(error)) from None
+        yield from conclude(reader, complete=complete)
+
+
+def read_reply(reply: Reply, reader: Reader) -> Generator[ev.Event, None, bool]:
+    """True if the reply reached its proper end."""
+    if not reply.is_stream:
+        yield from read_answer(reply.body(), reader)
+        return True
+    for _, frame in reply.frames():
+        if frame == DONE:
+            reply.drain()
+            return True
+        yield from reader.frame(frame)
+    return False
+
+
+def read_answer(body: Any, reader: Reader) -> Iterator[ev.Event]:
+    if not reader.is_answer(body):
+        yield ev.Unknown(body)
+        raise RunFailed(
+            "The answer is not in the format of this protocol; `turn.unknown_events` holds it. "
+            "Check the address, or pass another protocol=."
+        )
+    yield from reader.answer(body)
+
+
+def conclude(reader: Reader, *, complete: bool = True) -> Iterator[ev.Event]:
+    yield from reader.flush()
+    if reader.error:
+        raise run_failure(reader.error)
+    if not complete:
+        raise cut_short()

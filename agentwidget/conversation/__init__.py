@@ -1,0 +1,1 @@
+"""Events, turns, decisions and errors: plain data, no I/O."""

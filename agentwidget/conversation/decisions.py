@@ -1,0 +1,78 @@
+"""What a person or a policy can say to a waiting call."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from msgspec import Struct
+
+from .errors import UsageError
+
+
+class _Decision(Struct, frozen=True, tag=str.lower, omit_defaults=True):
+    @property
+    def type(self) -> str:
+        """One of "approve", "edit", "reject" and "respond"."""
+        return str(self.__struct_config__.tag)
+
+
+class Approve(_Decision, frozen=True):
+    """Run the call as the agent proposed it.
+
+    >>> session.resume([Approve()])
+    """
+
+
+class Edit(_Decision, frozen=True):
+    """Run the call with these arguments changed; `replace=True` drops all the others.
+
+    >>> session.resume([Edit({"amount": 10})])
+    """
+
+    arguments: dict[str, Any]
+    replace: bool = False
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.arguments, dict):
+            raise UsageError('Edit takes a dict of arguments, such as Edit({"amount": 10}).')
+        require_json(self.arguments, "Edited arguments")
+
+
+class Reject(_Decision, frozen=True):
+    """Do not run the call. The agent is told the reason.
+
+    >>> session.resume([Reject("The order was already refunded.")])
+    """
+
+    reason: str | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.reason, str | None):
+            raise UsageError('Reject takes a reason as text, such as Reject("Too expensive.").')
+
+
+class Respond(_Decision, frozen=True):
+    """Answer in the tool's place, or answer the agent's own question with any JSON value.
+
+    >>> session.resume([Respond("I refunded it by hand.")])
+    """
+
+    message: Any
+
+    def __post_init__(self) -> None:
+        if self.message is None:
+            raise UsageError('Respond needs an answer, such as Respond("EU").')
+        require_json(self.message, "A response")
+
+
+Decision = Approve | Edit | Reject | Respond
+
+
+def require_json(value: object, what: str) -> None:
+    try:
+        json.dumps(value, allow_nan=False)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise UsageError(
+            f"{what} must be JSON: {error}. Use text, numbers, booleans, lists and dicts."
+        ) from None

@@ -1,0 +1,75 @@
+"""One family of errors. Each message names the cause and the next step.
+
+AgentError
+├── UsageError      the call was wrong; nothing was sent or changed
+├── FileError       a saved conversation or a journal cannot be read or written
+├── RequestError    an HTTP request was refused or broke off
+│   └── SignInError
+└── RunFailed       the run is over, and it failed
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .turn import Turn
+
+
+class AgentError(Exception):
+    """Anything that goes wrong between you and an agent.
+
+    >>> try:
+    ...     session.ask("Refund order 1042")
+    ... except AgentError as error:
+    ...     print(error, error.turn.text)
+
+    Attributes:
+        turn: The turn that failed, with its partial answer; None if no turn began.
+        unsent: True when the agent certainly did not act on the request.
+    """
+
+    def __init__(self, message: str, *, unsent: bool = False) -> None:
+        super().__init__(message)
+        self.unsent = unsent
+        self.turn: Turn | None = None
+
+
+class UsageError(AgentError, ValueError):
+    """The call was wrong. Nothing was sent or changed."""
+
+
+class FileError(AgentError):
+    """A saved conversation or a journal cannot be read or written."""
+
+
+class RequestError(AgentError):
+    """An HTTP request was refused or broke off.
+
+    Attributes:
+        status: The HTTP status, or None when the connection itself failed.
+        transient: Whether the same request may work a little later.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        status: int | None = None,
+        transient: bool = False,
+        unsent: bool = False,
+    ) -> None:
+        super().__init__(message, unsent=unsent)
+        self.status = status
+        self.transient = transient
+
+
+class SignInError(RequestError):
+    """There is no credential, or the server does not accept it."""
+
+    def __init__(self, message: str, *, status: int | None = None) -> None:
+        super().__init__(message, status=status, unsent=True)
+
+
+class RunFailed(AgentError):
+    """The run is over and it failed, so there is nothing to rejoin."""

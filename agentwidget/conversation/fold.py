@@ -1,0 +1,202 @@
+"""Folds a turn's events into the turn. This is the only code that changes one."""
+
+from __future__ import annotations
+
+import uuid
+from collections import defaultdict
+from datetime import datetime, timezone
+
+from . import events as ev
+from .decisions import Decision, Edit
+from .drafts import Drafts
+from .parts import Text, ToolCall
+from .turn import Run, Turn
+
+
+class Fold:
+    def __init__(self, turn: Turn) -> None:
+        self.turn = turn
+        self._texts = Drafts("text", turn.parts)
+        self._thoughts = Drafts("reasoning", turn.parts)
+        self._unanswered: dict[str, list[ToolCall]] = defaultdict(list)
+        self._agent: str | None = None
+        self._mark()
+
+    def apply(self, event: ev.Event, at: float) -> None:
+        if type(event) is ev.TextDelta:  # First, because nearly every event is one.
+            self._texts.append(event.text, event.id, self._agent)
+        elif not (self._apply_content(event, at) or self._apply_run(event, at)):
+            self._apply_detail(event)
+        if self.turn.first_token_at is None and self.turn.parts:
+            self.turn.first_token_at = at
+
+    def _apply_content(self, event: ev.Event, at: float) -> bool:
+        match event:
+            case ev.TextDone():
+                self._texts.finish(event.text, event.id, event.agent or self._agent)
+            case ev.ReasoningDelta():
+                self._thoughts.append(event.text, event.id, self._agent)
+            case ev.ReasoningDone():
+                self._thoughts.finish(event.text, event.id, self._agent)
+            case ev.HandedOver():
+                self._agent = event.agent
+                self.turn.parts.append(Text("text", agent=event.agent, done=True))
+            case ev.ToolCalled():
+                self._call(event, at)
+            case ev.ToolReturned():
+                self._return(event, at)
+            case ev.ApprovalRequested():
+                call = self._call(event, at)
+                if call.decision:  # The agent asks again, so the first decision stays on record.
+                    self._unanswered[call.id].remove(call)
+                    call = self._call(event, at)
+                call.approval = event
+                _open(call)
+            case ev.Decided():
+                call = self.turn.parts[event.part]
+                if not isinstance(call, ToolCall):
+                    raise TypeError("a decision names something that is not a call")
+                _decide(call, event.decision, event.by, at)
+            case _:
+                return False
+        return True
+
+    def _apply_run(self, event: ev.Event, at: float) -> bool:
+        turn = self.turn
+        match event:
+            case ev.Started():
+                self._start(event.run_id, at)
+            case ev.Sending():
+                run = turn.runs[-1]
+                run.sent, run.handle, run.outlives = True, event.handle, event.outlives
+            case ev.Accepted():
+                run = turn.runs[-1]
+                run.handle, run.accepted, run.outlives = event.handle, True, True
+            case ev.Rejoining():
+                turn.status, turn.error, turn.detached = "running", None, False
+            case ev.Restarted():
+                self._texts.restart(self._first_part)
+                self._thoughts.restart(self._first_part)
+            case ev.Rewound():
+                self._rewind()
+            case ev.Ended():
+                self._end(event, at)
+            case _:
+                return False
+        return True
+
+    def _apply_detail(self, event: ev.Event) -> None:
+        turn = self.turn
+        match event:
+            case ev.Cited() if event not in turn.citations:
+                turn.citations.append(event)
+            case ev.TokensUsed():
+                used = turn.usage or ev.TokensUsed(0, 0)
+                turn.usage = ev.TokensUsed(used.input + event.input, used.output + event.output)
+            case ev.CustomOutputs():
+                old, new = turn.custom_outputs, event.value
+                both_dicts = isinstance(old, dict) and isinstance(new, dict)
+                turn.custom_outputs = old | new if both_dicts else new
+            case ev.Traced():
+                turn.runs[-1 if event.run is None else event.run].trace = event
+            case ev.Unknown():
+                turn.unknown_events.append(event.data)
+
+    def _call(self, event: ev.ToolCalled | ev.ApprovalRequested, at: float) -> ToolCall:
+        """The call that the event repeats, or else a new one. Servers reuse ids."""
+        same_id = self._unanswered[event.id]
+        for call in same_id:
+            if call.name == event.name and event.arguments in (
+                call.proposed_arguments,
+                call.arguments,
+            ):
+                return call
+        call = ToolCall(event.id, event.name, event.arguments, event.arguments, self._agent)
+        call.started_at = at
+        same_id.append(call)
+        self.turn.parts.append(call)
+        return call
+
+    def _return(self, event: ev.ToolReturned, at: float) -> None:
+        if not self._unanswered[event.id]:
+            self._call(ev.ToolCalled(event.id, event.name or "tool", {}), at)
+        call = self._unanswered[event.id].pop(0)
+        call.output, call.failed, call.returned = event.output, event.failed, True
+        call.ended_at, call.ticket = at, None
+        call.revision += 1
+        self._texts.seal()
+        self._thoughts.seal()
+
+    def _start(self, run_id: str, at: float) -> None:
+        turn = self.turn
+        if turn.runs and turn.runs[-1].ended_at is None:
+            turn.runs[-1].ended_at = at
+        carried = [p for p in turn.parts if isinstance(p, ToolCall) and not p.returned]
+        turn.runs.append(Run(run_id, at, turn.open_calls, carried))
+        turn.status, turn.error, turn.detached = "running", None, False
+        self._close_drafts()
+        self._mark()
+        for call in carried:
+            call.ticket, call.started_at = None, at
+            call.revision += 1
+
+    def _mark(self) -> None:
+        """Note where the run begins, to return there if it is read again."""
+        self._first_part = len(self.turn.parts)
+        self._before = (self.turn.usage, len(self.turn.unknown_events), self._agent)
+
+    def _rewind(self) -> None:
+        turn = self.turn
+        self._close_drafts()
+        del turn.parts[self._first_part :]
+        turn.usage, unknown_count, self._agent = self._before
+        del turn.unknown_events[unknown_count:]
+        self._unanswered.clear()
+        for call in turn.runs[-1].carried:
+            call.output, call.failed, call.returned, call.ended_at = None, False, False, None
+            call.revision += 1
+            self._unanswered[call.id].append(call)
+
+    def _end(self, event: ev.Ended, at: float) -> None:
+        turn = self.turn
+        turn.status, turn.error, turn.detached = event.status, event.error, event.detached
+        turn.activity = None
+        self._close_drafts()
+        if turn.runs:
+            run = turn.runs[-1]
+            run.ended_at = at
+            if event.unsent:
+                run.sent = False
+                for call in run.decided:
+                    _open(call)
+        if event.status != "interrupted":
+            for call in turn.open_calls:
+                call.ticket = None
+                _decide(call, None, None, at)
+
+    def _close_drafts(self) -> None:
+        self._texts.forget()
+        self._thoughts.forget()
+
+
+def _open(call: ToolCall) -> None:
+    call.ticket = uuid.uuid4().hex
+    _decide(call, None, None, 0)
+
+
+def _decide(call: ToolCall, decision: Decision | None, by: str | None, at: float) -> None:
+    call.decision = decision
+    call.decided_by = by if decision else None
+    call.decided_at = datetime.fromtimestamp(at, timezone.utc) if decision else None
+    call.arguments = decided_arguments(call, decision)
+    call.revision += 1
+
+
+def decided_arguments(call: ToolCall, decision: Decision | None) -> object:
+    """The arguments that the tool gets under this decision."""
+    proposed = call.proposed_arguments
+    if not isinstance(decision, Edit):
+        return proposed
+    if decision.replace or not isinstance(proposed, dict):
+        return decision.arguments
+    return proposed | decision.arguments

@@ -1,0 +1,56 @@
+"""How much an agent may send. The limits are far above real use and keep memory bounded."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from msgspec.structs import astuple
+
+from .errors import RunFailed
+from .events import Event, TextDelta
+
+MB = 1_000_000
+EVENT_BYTES = 100 * MB
+TURN_BYTES = 250 * MB
+NESTING = 100
+EVENT_OVERHEAD = 100
+"""What each event counts towards a turn's size, on top of its content."""
+
+_ADVICE = "Have the agent return less, or a link to the data."
+
+
+def event_too_large() -> RunFailed:
+    return RunFailed(f"The agent sent one event of over {EVENT_BYTES // MB} MB. {_ADVICE}")
+
+
+def turn_too_large() -> RunFailed:
+    return RunFailed(f"The agent sent over {TURN_BYTES // MB} MB in one turn. {_ADVICE}")
+
+
+def too_deep() -> RunFailed:
+    return RunFailed(
+        f"The agent sent JSON nested more than {NESTING} levels deep. Have it flatten the data."
+    )
+
+
+def weigh(event: Event) -> int:
+    """The event's rough size in bytes. Raises if its data is nested too deeply."""
+    if type(event) is TextDelta:
+        return EVENT_OVERHEAD + len(event.text)
+    size = EVENT_OVERHEAD
+    level: list[Any] = list(astuple(event))
+    for _ in range(NESTING + 1):
+        below: list[Any] = []
+        for value in level:
+            size += len(value) if isinstance(value, str) else 8
+            if isinstance(value, dict):
+                below += value
+                below += value.values()
+            elif isinstance(value, list):
+                below += value
+        if size > EVENT_BYTES:
+            raise event_too_large()
+        if not below:
+            return size
+        level = below
+    raise too_deep()

@@ -1,0 +1,66 @@
+"""A conversation: the log of events, and the turns folded from it."""
+
+from __future__ import annotations
+
+from . import events as ev
+from .fold import Fold
+from .parts import ToolCall
+from .turn import Turn
+
+
+class Conversation:
+    def __init__(self) -> None:
+        self.log: list[ev.Entry] = []
+        self.turns: list[Turn] = []
+        self.instructions: list[ev.Instructed] = []
+        self.actor: str | None = None
+        self.moved_to: str | None = None
+        self.active: Turn | None = None
+        """The turn that ran last: the newest, unless an older one was rejoined."""
+        self._folds: list[Fold] = []
+
+    def apply(self, entry: ev.Entry) -> None:
+        index, at, event = entry
+        if type(event) is ev.TextDelta and index is not None:
+            self._folds[index].apply(event, at)
+        else:
+            self._route(index, at, event)
+        self.log.append(entry)
+
+    def _route(self, index: int | None, at: float, event: ev.Event) -> None:
+        match event:
+            case ev.Instructed():
+                self.instructions.append(event)
+            case ev.Identified():
+                self.actor = event.actor
+            case ev.Moved():
+                self.moved_to = event.conversation_id
+            case ev.Asked():
+                if index != len(self.turns):
+                    raise ValueError("turns are out of order")
+                for replaced in self.turns[index if event.replaces is None else event.replaces :]:
+                    replaced.superseded = True
+                self.active = Turn(index, event.prompt, at, event.input, event.source)
+                self.turns.append(self.active)
+                self._folds.append(Fold(self.active))
+            case _ if index is None:
+                raise ValueError("the event names no turn")
+            case _:
+                self._folds[index].apply(event, at)
+                if isinstance(event, ev.Rejoining):
+                    self.active = self.turns[index]
+
+    @property
+    def pending(self) -> list[ToolCall]:
+        """The calls that wait for a decision."""
+        if self.active is None or self.active.status != "interrupted":
+            return []
+        return [call for call in self.active.open_calls if call.decision is None]
+
+    def history_before(self, turn: Turn) -> list[Turn]:
+        """The turns that the agent should see. One that came to nothing is left out."""
+        return [
+            earlier
+            for earlier in self.turns[: turn.index]
+            if not earlier.superseded and (earlier.parts or earlier.status == "completed")
+        ]

@@ -1,0 +1,201 @@
+"""A conversation as Markdown, and as HTML that runs no script and makes no request."""
+
+from __future__ import annotations
+
+import functools
+import html
+import re
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from .display import call_state, fenced, revealed, verdict
+from .parts import Text, ToolCall, as_text
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+    from .turn import Turn
+
+_EXCERPT_CHARS = 200_000
+_EXCERPT_RESULT_CHARS = 2_000
+_SAFE_LINK = re.compile(r"(https?|mailto):", re.IGNORECASE)
+_STATES = {"waiting": "waiting for a decision", "held": "not run yet", "unfinished": "no result"}
+_PROMPT_STYLE = (
+    "margin:1.2em 0 .6em;padding:.5em .8em;border-radius:8px;background:#8882;"
+    "white-space:pre-wrap;overflow-wrap:anywhere"
+)
+_PAGE = """<!doctype html>
+<html lang="en"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>{title}</title>
+<style>
+:root {{ color-scheme: light dark }}
+body {{ font: 15px/1.6 system-ui, sans-serif; max-width: 48em; margin: 2em auto; padding: 0 1em }}
+h1 {{ font-size: 1.3em }}
+pre {{ background: #8881; padding: .7em; border-radius: 8px; white-space: pre-wrap }}
+pre, code {{ font-size: 13px; overflow-wrap: anywhere }}
+table {{ border-collapse: collapse }}
+th, td {{ border-bottom: 1px solid #8885; padding: .3em .8em; text-align: start }}
+summary {{ cursor: pointer }}
+</style></head><body><main><h1>{title}</h1>
+{turns}
+</main></body></html>
+"""
+
+
+def markdown(title: str, turns: Sequence[Turn]) -> str:
+    blocks = [f"# Conversation with {_literal(title)}"]
+    for turn in turns:
+        if turn.prompt:
+            blocks += ["## You", fenced(turn.prompt, "text")]
+        blocks += ["## Agent", *_markdown_parts(turn)]
+        blocks += [f"*{_literal(note)}*" for note in _notes(turn)]
+        blocks += [f"[{_literal(text)}](<{_url(url)}>)" for text, url in _links(turn)]
+    return "\n\n".join(blocks) + "\n"
+
+
+def page(title: str, turns: Sequence[Turn]) -> str:
+    body = "\n".join(_html(turn, None) for turn in turns)
+    return _PAGE.format(title=html.escape(f"Conversation with {title}"), turns=body)
+
+
+def excerpt(turns: Sequence[Turn], cache: dict[int, str] | None = None) -> str:
+    """The latest turns, with long results cut: small enough for a notebook's output."""
+    cache = {} if cache is None else cache
+    shown: list[str] = []
+    room = _EXCERPT_CHARS
+    for turn in reversed(turns):
+        if room <= 0:
+            break
+        if turn.index not in cache:
+            cache[turn.index] = _html(turn, _EXCERPT_RESULT_CHARS)
+        shown.append(cache[turn.index])
+        room -= len(shown[-1])
+    if left_out := len(turns) - len(shown):
+        shown.append(f"<p><em>{left_out} earlier turns are not shown.</em></p>")
+    body = "\n".join(reversed(shown)) or "<p><em>No turns yet.</em></p>"
+    # These classes stop JupyterLab's MathJax from reading two prices as a formula.
+    return f'<div class="tex2jax_ignore mathjax_ignore" style="max-width:52em">{body}</div>'
+
+
+def _markdown_parts(turn: Turn) -> Iterator[str]:
+    for part in turn.parts:
+        if isinstance(part, ToolCall):
+            yield f"**{_literal(_call_title(part, turn))}**"
+            yield from map(fenced, _call_data(part))
+        elif part.kind == "reasoning":
+            yield from ("**Reasoning**", fenced(part.text, "text"))
+        else:
+            yield from [f"**{_literal(part.agent)}**"] if part.agent else []
+            yield from [_inert(part.text)] if part.text else []
+
+
+def _html(turn: Turn, longest: int | None) -> str:
+    blocks = []
+    if turn.prompt:
+        prompt = html.escape(_cut(turn.prompt, longest and _EXCERPT_CHARS))
+        blocks.append(f'<div dir="auto" style="{_PROMPT_STYLE}"><b>You:</b> {prompt}</div>')
+    speaker = None
+    for part in turn.parts:
+        if part.agent and part.agent != speaker:
+            speaker = part.agent
+            blocks.append(f"<p><b>{html.escape(speaker)}</b></p>")
+        if isinstance(part, Text) and part.kind == "text":
+            text = _cut(part.text, longest and _EXCERPT_CHARS)
+            blocks.append(f'<div dir="auto">{_renderer().render(text)}</div>')
+            continue
+        is_call = isinstance(part, ToolCall)
+        title = _call_title(part, turn) if isinstance(part, ToolCall) else "Reasoning"
+        data = _call_data(part) if isinstance(part, ToolCall) else [part.text]
+        inside = "".join(f"<pre>{html.escape(_cut(text, longest))}</pre>" for text in data)
+        is_open = " open" if is_call and getattr(part, "approval", None) else ""
+        blocks.append(
+            f"<details{is_open}><summary>{html.escape(title)}</summary>{inside}</details>"
+        )
+    blocks += [f"<p><em>{html.escape(note)}</em></p>" for note in _notes(turn)]
+    for text, url in _links(turn):
+        blocks.append(
+            f'<p><a href="{html.escape(url)}" rel="noreferrer">{html.escape(text)}</a></p>'
+        )
+    return "\n".join(blocks).encode("utf-8", "replace").decode()
+
+
+def _call_title(call: ToolCall, turn: Turn) -> str:
+    state = call_state(call, turn)
+    name = call.description if call.is_question and call.description else call.name
+    return " · ".join(filter(None, [revealed(name), _STATES.get(state, state), verdict(call)]))
+
+
+def _call_data(call: ToolCall) -> list[str]:
+    data = [revealed(as_text(call.arguments, indent=2))] if call.arguments != {} else []
+    said = getattr(call.decision, "reason", None) or getattr(call.decision, "message", None)
+    result = call.output if call.returned else said
+    return data if result is None else [*data, as_text(result, indent=2)]
+
+
+def _notes(turn: Turn) -> list[str]:
+    notes = [turn.error, turn.notice]
+    notes += [f"Source: {cited.title}" for cited in turn.citations if not _is_safe(cited.url)]
+    if turn.superseded:
+        notes.append("A later turn replaced this one.")
+    return [note for note in notes if note]
+
+
+def _links(turn: Turn) -> list[tuple[str, str]]:
+    links = [(f"Source: {cited.title}", cited.url) for cited in turn.citations]
+    links += [("Trace", run.trace.url) for run in turn.runs if run.trace]
+    return [(text, url) for text, url in links if url and _is_safe(url)]
+
+
+def _is_safe(url: str | None) -> bool:
+    return bool(url and _SAFE_LINK.match(url))
+
+
+def _cut(text: str, longest: int | None) -> str:
+    if longest is None or len(text) <= longest:
+        return text
+    return f"{text[:longest]}\n… {len(text) - longest:,} more characters"
+
+
+def _url(url: str) -> str:
+    return _renderer().normalizeLink(url)
+
+
+def _literal(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>&#|~!$])", r"\\\1", " ".join(text.split()))
+
+
+@functools.cache
+def _renderer() -> MarkdownIt:
+    from markdown_it import MarkdownIt
+
+    def image_as_link(_self: Any, tokens: Any, index: int, *_: Any) -> str:
+        image = tokens[index]
+        source, label = html.escape(image.attrs["src"]), html.escape(image.content or "image")
+        return f'<a href="{source}" rel="noreferrer">{label}</a>'
+
+    renderer = MarkdownIt("js-default")
+    renderer.validateLink = _is_safe  # type: ignore[method-assign]
+    renderer.add_render_rule("image", image_as_link)
+    return renderer
+
+
+def _inert(text: str) -> str:
+    """An answer as Markdown that no viewer turns into a request or a script.
+
+    Escaping would need every viewer to agree on where code begins, so an answer with HTML, an
+    image, an odd link or an open fence is shown as source instead.
+    """
+    from markdown_it import MarkdownIt
+
+    lenient = MarkdownIt("js-default", {"html": True})
+    lenient.validateLink = lambda url: True  # type: ignore[method-assign]
+    env: dict[str, Any] = {}
+    blocks = lenient.parse(f"{text}\n\nend", env)
+    tokens = [*blocks, *(child for block in blocks for child in block.children or ())]
+    links = [str(token.attrs["href"]) for token in tokens if token.type == "link_open"]
+    is_active = any(token.type in ("html_block", "html_inline", "image") for token in tokens)
+    if is_active or env.get("references") or blocks[-1].type == "fence":
+        return fenced(text, "markdown")
+    return text if all(map(_is_safe, links)) else fenced(text, "markdown")

@@ -1,0 +1,149 @@
+"""A turn: one prompt and all that follows from it, across pauses."""
+
+from __future__ import annotations
+
+import textwrap
+import threading
+from dataclasses import dataclass, field
+from typing import Any
+
+from . import transcript
+from .events import Cited, Source, Status, TokensUsed, Traced
+from .parts import Part, Text, ToolCall
+
+TRACE_WAIT_S = 10.0
+
+
+@dataclass(eq=False, slots=True)
+class Run:
+    """One request to the agent. A turn has one for its prompt and one for each resume."""
+
+    id: str
+    started_at: float
+    decided: list[ToolCall]
+    """The calls whose decisions this run delivers."""
+    carried: list[ToolCall]
+    """All the calls that still had no result when it began."""
+    ended_at: float | None = None
+    sent: bool = False
+    outlives: bool = False
+    handle: str | None = None
+    accepted: bool = False
+    trace: Traced | None = None
+    trace_lookup: threading.Thread | None = None
+
+
+@dataclass(eq=False, repr=False)
+class Turn:
+    """One prompt and all that follows from it. The same object carries on after a pause.
+
+    >>> turn = session.ask("Where is order 1042?")
+    >>> turn.status, turn.tool_calls[0].name
+    ('completed', 'lookup_order')
+
+    Attributes:
+        status: "running", "interrupted", "completed", "failed" or "stopped".
+        error: Why the turn failed, or why its decisions could not be sent.
+        parts: Texts, reasoning and calls in the order they appeared.
+        custom_outputs: The agent's `custom_outputs`, or what a custom handler returned.
+        unknown_events: What the agent sent that has no meaning here.
+        detached: The client has left, but the run may go on at the server.
+        superseded: A retry or an edit replaced this turn, so the agent no longer sees it.
+    """
+
+    index: int
+    prompt: str
+    started_at: float
+    input: Any = None
+    source: Source = "live"
+    status: Status = "running"
+    error: str | None = None
+    parts: list[Part] = field(default_factory=list)
+    runs: list[Run] = field(default_factory=list)
+    citations: list[Cited] = field(default_factory=list)
+    usage: TokensUsed | None = None
+    custom_outputs: Any = None
+    unknown_events: list[Any] = field(default_factory=list)
+    first_token_at: float | None = None
+    detached: bool = False
+    superseded: bool = False
+    activity: str | None = None
+    """What the client waits for right now, such as "Reconnecting"."""
+
+    @property
+    def text(self) -> str:
+        """The answer, without reasoning or tool output."""
+        return self._joined("text")
+
+    @property
+    def reasoning(self) -> str:
+        return self._joined("reasoning")
+
+    @property
+    def tool_calls(self) -> list[ToolCall]:
+        return [p for p in self.parts if isinstance(p, ToolCall) and not p.is_question]
+
+    @property
+    def agents(self) -> list[str]:
+        """The names of the sub-agents that took part."""
+        return list(dict.fromkeys(part.agent for part in self.parts if part.agent))
+
+    @property
+    def open_calls(self) -> list[ToolCall]:
+        """The calls whose decisions the next run will carry, decided or not."""
+        return [p for p in self.parts if isinstance(p, ToolCall) and p.ticket]
+
+    @property
+    def can_rejoin(self) -> bool:
+        return self.detached and self.runs[-1].handle is not None
+
+    @property
+    def notice(self) -> str | None:
+        """What to know about a turn that was stopped."""
+        if self.status != "stopped":
+            return None
+        if self.detached:
+            return "Stopped here. The run goes on at the server, so its tools may still run."
+        return "Stopped."
+
+    @property
+    def time_to_first_token(self) -> float | None:
+        """Seconds from the prompt to the first text or call."""
+        if self.first_token_at is None or self.source != "live":
+            return None
+        return self.first_token_at - self.started_at
+
+    @property
+    def duration(self) -> float | None:
+        """Seconds that the agent ran, without the time spent waiting for decisions."""
+        spans = [run.ended_at - run.started_at for run in self.runs if run.ended_at]
+        return sum(spans) if spans else None
+
+    @property
+    def trace_id(self) -> str | None:
+        """The id of the latest run's trace."""
+        return self._trace_field("trace_id")
+
+    @property
+    def trace_url(self) -> str | None:
+        """The trace's page. Waits a few seconds if the trace is still being looked up."""
+        return self._trace_field("url")
+
+    def _trace_field(self, name: str) -> str | None:
+        for run in reversed(self.runs):
+            if run.trace_lookup and not getattr(run.trace, name, None):
+                run.trace_lookup.join(TRACE_WAIT_S)
+            if value := getattr(run.trace, name, None):
+                return str(value)
+        return None
+
+    def _joined(self, kind: str) -> str:
+        texts = (p.text for p in self.parts if isinstance(p, Text) and p.kind == kind)
+        return "\n\n".join(filter(None, texts))
+
+    def __repr__(self) -> str:
+        prompt, text = (textwrap.shorten(t[:200], 60) for t in (self.prompt, self.text))
+        return f"Turn({self.status}, prompt={prompt!r}, text={text!r})"
+
+    def _repr_html_(self) -> str:
+        return transcript.excerpt([self])

@@ -1,0 +1,1 @@
+"""The turn loop, approvals, stopping and the journal. Knows no widget."""

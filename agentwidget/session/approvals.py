@@ -1,0 +1,62 @@
+"""Who may decide what about a waiting call. Nothing is approved by default."""
+
+from __future__ import annotations
+
+import copy
+import getpass
+from collections.abc import Iterator
+
+from ..backends.options import Policy
+from ..conversation import events as ev
+from ..conversation.decisions import Approve, Decision
+from ..conversation.errors import UsageError
+from ..conversation.fold import decided_arguments
+from ..conversation.parts import ToolCall
+from ..conversation.turn import Turn
+
+AUTOMATIC_RESUMES = 100
+"""After this many in a row a person is asked, in case the agent is in a loop."""
+
+
+def decided(turn: Turn, call: ToolCall, decision: Decision, by: str) -> ev.Decided:
+    """The event for a decision, or an error if the agent would not accept it."""
+    if not isinstance(decision, Decision):
+        hint = "Add the brackets, as in" if isinstance(decision, type) else "Use"
+        raise UsageError(
+            f"{decision!r} is not a decision. {hint} Approve(), Edit({{...}}), Reject(...) or "
+            "Respond(...)."
+        )
+    if decision.type not in call.allowed:
+        choices = " or ".join(kind.capitalize() for kind in call.allowed)
+        raise UsageError(
+            f"The agent does not allow {decision.type.capitalize()} for {call.name}. Use {choices}."
+        )
+    decision = copy.deepcopy(decision)  # What was decided must not change with the caller's dict.
+    arguments = decided_arguments(call, decision)
+    return ev.Decided(turn.parts.index(call), decision, by, call.name, arguments)
+
+
+def automatic(turn: Turn, policy: Policy | None, always_allowed: set[str]) -> Iterator[ev.Decided]:
+    """What the policy decides, and failing that, "always allow"."""
+    for call in turn.open_calls:
+        if policy:
+            try:
+                # A copy, so that a policy cannot change the arguments other than by an Edit.
+                if (decision := policy(copy.deepcopy(call))) is not None:
+                    name = getattr(policy, "__name__", type(policy).__name__)
+                    yield decided(turn, call, decision, f"policy {name}")
+                    continue
+            except Exception as error:
+                call.note = f"The policy did not decide: {type(error).__name__}: {error}"
+                call.revision += 1
+                continue
+        if call.name in always_allowed and "approve" in call.allowed:
+            yield decided(turn, call, Approve(), "always allow")
+
+
+def person(actor: str | None, via: str) -> str:
+    try:
+        name = actor or getpass.getuser()
+    except (KeyError, OSError):  # A container's user id may have no name.
+        name = "user"
+    return f"{name} ({via})"

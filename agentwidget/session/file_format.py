@@ -1,0 +1,152 @@
+"""The JSON Lines format that `save`, `load` and `journal=` share."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import secrets
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ..conversation.errors import FileError
+from ..conversation.events import Entry, Event
+from ..conversation.log import Conversation
+
+VERSION = 1
+_FORMAT = "agentwidget"
+_OPENING = b'{"format":"agentwidget"'
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+class Header(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The first line. It never holds headers or custom inputs, which may be secret."""
+
+    target: str
+    session_id: str
+    in_kernel: bool = False
+    protocol: str | None = None
+    mode: str | None = None
+    model: str | None = None
+    send_history: bool | None = None
+
+
+class _Stamp(msgspec.Struct):
+    at: float
+    turn: int | None = None
+
+
+@dataclass
+class Saved:
+    header: Header
+    conversation: Conversation
+    whole_bytes: int
+    """Where the last whole line ends."""
+
+
+def header_line(header: Header) -> bytes:
+    return _line({"format": _FORMAT, "version": VERSION, **msgspec.to_builtins(header)})
+
+
+def entry_line(entry: Entry) -> bytes:
+    turn, at, event = entry
+    return _line({"turn": turn, "at": round(at, 3), **msgspec.to_builtins(event)})
+
+
+def _line(fields: dict[str, Any]) -> bytes:
+    # A lone surrogate becomes its JSON escape.
+    return _encode(fields).encode("utf-8", "backslashreplace") + b"\n"
+
+
+def is_unwritten(data: bytes) -> bool:
+    """True for an empty file, and for one that was torn inside its first line."""
+    torn = b"\n" not in data and not data.endswith(b"}")
+    return not data.strip() or (torn and _OPENING.startswith(data[: len(_OPENING)]))
+
+
+def parse(data: bytes, path: Path) -> Saved:
+    lines = [(number, line) for number, line in enumerate(data.splitlines(), 1) if line.strip()]
+    if b"\0" in data[:4]:
+        raise FileError(f"{path} is not UTF-8. Save it as UTF-8, then open it again.")
+    header = _header(lines[0][1] if lines else b"", path)
+    conversation, whole_bytes = Conversation(), len(data)
+    for number, line in lines[1:]:
+        try:
+            fields = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            if number == lines[-1][0] and not isinstance(error, RecursionError):
+                whole_bytes = data.rindex(line)  # Torn by a crash in mid-write.
+                break
+            raise _damaged(path, number, error) from None
+        try:
+            stamp = msgspec.convert(fields, _Stamp)
+            conversation.apply((stamp.turn, stamp.at, msgspec.convert(fields, Event)))
+        except (ValueError, LookupError, TypeError, OverflowError, OSError) as error:
+            raise _damaged(path, number, error) from None
+    return Saved(header, conversation, whole_bytes)
+
+
+def _header(line: bytes, path: Path) -> Header:
+    try:
+        fields = json.loads(line)
+    except (ValueError, RecursionError):
+        fields = None
+    if not isinstance(fields, dict) or fields.get("format") != _FORMAT:
+        raise FileError(
+            f"{path} is not a saved conversation: its first line is not agentwidget's header. "
+            "Check the path."
+        )
+    if fields.get("version") != VERSION:
+        raise FileError(
+            f"{path} has format version {fields.get('version')!r}, and this agentwidget reads "
+            f"version {VERSION}. Upgrade agentwidget to open it."
+        )
+    try:
+        return msgspec.convert(fields, Header)
+    except msgspec.ValidationError as error:
+        raise _damaged(path, 1, error) from None
+
+
+def _damaged(path: Path, number: int, error: Exception) -> FileError:
+    cause = "it is not UTF-8" if isinstance(error, UnicodeError) else error
+    return FileError(
+        f"Line {number} of {path} is damaged ({cause}). Repair that line, or restore the file."
+    )
+
+
+def read(path: Path) -> Saved:
+    try:
+        return parse(path.read_bytes(), path)
+    except OSError as error:
+        raise FileError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+
+
+def write(path: Path, header: Header, entries: Iterable[Entry]) -> None:
+    """Either the whole new file appears, or the old one stays."""
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    try:
+        with draft.open("xb") as file:
+            if path.exists():
+                draft.chmod(path.stat().st_mode)
+            file.write(header_line(header))
+            file.writelines(map(entry_line, entries))
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise cannot_write(path, error) from None
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+
+
+def cannot_write(path: Path, error: OSError) -> FileError:
+    return FileError(
+        f"Cannot write {path}: {error.strerror or error}. The file is intact. Check the folder, "
+        "its permissions and its free space, or save the conversation elsewhere."
+    )

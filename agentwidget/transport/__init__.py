@@ -1,0 +1,1 @@
+"""HTTP for every floor above: credentials, retries, limits and hanging up."""

@@ -1,0 +1,91 @@
+"""Turns error bodies of any shape into a cause and a next step."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from ..conversation.errors import AgentError, RequestError, RunFailed
+
+_LONGEST = 2_000
+SEE_LOGS = "The agent's own log has the details."
+_SIGN_IN_AGAIN = "Sign in to the app again in a browser, then retry."
+_ENABLE_USER_AUTH = (
+    "The agent acts as the signed-in user: deploy it as an app with user authorization "
+    'enabled, and connect with "apps/<name>".'
+)
+_ADVICE_BY_CODE = {
+    "INVALID_APPROVAL": "Nothing ran. Decide again.",
+    "MCP_AUTHORIZATION_REQUIRED": "Sign in to that connection in the workspace, then retry.",
+    "MCP_USER_AUTH_REQUIRED": _ENABLE_USER_AUTH,
+    "MCP_USER_AUTHORIZATION_MISSING": _ENABLE_USER_AUTH,
+    "MCP_USER_IDENTITY_MISSING": _ENABLE_USER_AUTH,
+    "MCP_USER_AUTHORIZATION_INVALID": _SIGN_IN_AGAIN,
+    "MCP_USER_AUTH_EXPIRED": _SIGN_IN_AGAIN,
+    "MCP_PERMISSION_DENIED": "Ask the connection's owner for access, then retry.",
+    "MCP_USER_AUTH_RECOVERY_UNSUPPORTED": (
+        "The server restarted, and cannot recover a run that acts as you. Check what its "
+        "tools already did, then retry."
+    ),
+}
+
+
+def error_text(error: Any, depth: int = 0) -> str:
+    """The readable part of an error, wherever this server keeps it."""
+    if isinstance(error, list) and depth < 5:
+        return "; ".join(error_text(item, depth + 1) for item in error[:5])
+    if isinstance(error, dict) and depth < 5:
+        for key in ("error", "detail", "message", "msg"):
+            if error.get(key):
+                labels = [error.get(name) for name in ("code", "error_code", "integration_id")]
+                if isinstance(error.get("loc"), list):
+                    labels.append(".".join(map(str, error["loc"])))
+                label = ", ".join(str(label) for label in labels if label)
+                return error_text(error[key], depth + 1) + (f" ({label})" if label else "")
+    text = error if isinstance(error, str) else json.dumps(error, default=str)
+    return text.strip()[:_LONGEST]
+
+
+def error_code(body: Any) -> str | None:
+    """The code of an error that the agent itself raised, as opposed to a gateway."""
+    error = body.get("error") if isinstance(body, dict) else None
+    code = error.get("code") if isinstance(error, dict) else None
+    return code if isinstance(code, str) else None
+
+
+def sentence(text: str) -> str:
+    return text if text.endswith((".", "!", "?")) else f"{text}."
+
+
+def run_failure(body: Any) -> RunFailed:
+    """The error for a run that the server reports as failed."""
+    code = error_code(body)
+    advice = _ADVICE_BY_CODE.get(code or "", SEE_LOGS)
+    return RunFailed(
+        f"The agent failed: {sentence(error_text(body))} {advice}",
+        unsent=code in ("INVALID_APPROVAL", "MCP_USER_AUTH_REQUIRED"),
+    )
+
+
+def status_failure(subject: str, status: int, body: Any) -> AgentError:
+    """The error for an HTTP status that is neither a success nor a refused sign-in."""
+    if error_code(body) in _ADVICE_BY_CODE or (status in (401, 403) and error_code(body)):
+        return run_failure(body)
+    if status == 429:
+        cause, advice = "is rate limited", "Wait a moment and retry, or raise its rate limit."
+    elif status in (502, 503, 504):
+        cause, advice = "is not available", "Check that it is running, then retry."
+    elif status in (404, 405):
+        cause, advice = "has no such route or run", "Check the address and the protocol."
+    elif status >= 500:
+        cause, advice = "failed", SEE_LOGS
+    else:
+        cause, advice = "refused the request", "Check the prompt and the options."
+    detail = f": {sentence(error_text(body))}" if body else "."
+    return RequestError(
+        f"{subject.replace('the ', 'The ', 1)} {cause} (HTTP {status}){detail} {advice}",
+        status=status,
+        transient=status in (408, 429) or status >= 500,
+        # Model Serving reports an exception in the agent as a 400, so a 400 proves nothing.
+        unsent=status in (404, 405, 413, 415, 422, 429),
+    )

@@ -1,0 +1,203 @@
+"""Requests to one server. Redirects are never followed, so credentials stay with it."""
+
+from __future__ import annotations
+
+import contextlib
+import email.utils
+import itertools
+import json
+import re
+import time
+import weakref
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import httpx
+
+from ..conversation.errors import AgentError, RequestError, SignInError
+from .control import Control
+from .credentials import Credentials
+from .failures import error_code, error_text, status_failure
+from .line import Line
+from .reply import Reply
+
+CONNECT_S = 4.0
+QUICK_S = 10.0
+_BUSY_TRIES = 5
+_LONGEST_RETRY_AFTER_S = 120.0
+_WAKING_S = 600.0
+_WAKING = re.compile(r"scal\w+ (up )?from zero|scaled to zero|waking", re.IGNORECASE)
+_SECRET_HEADER = re.compile(r"auth|token|key|secret|cookie", re.IGNORECASE)
+_NEVER_LEFT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
+
+
+class Http:
+    """A server at `base`, which errors call `subject`. Safe to share between threads."""
+
+    def __init__(
+        self,
+        base: str,
+        credentials: Credentials,
+        subject: str,
+        params: Mapping[str, str] | None = None,
+    ) -> None:
+        self.base = base
+        self.subject = subject
+        self._credentials = credentials
+        self._params = dict(params or {})
+        self._idle: list[Line] = []
+        weakref.finalize(self, _close_all, self._idle)
+
+    def close(self) -> None:
+        _close_all(self._idle)
+
+    def get(self, path: str, control: Control | None = None, **options: Any) -> Any:
+        return self.call("GET", path, control, **options)
+
+    def call(self, method: str, path: str, control: Control | None = None, **options: Any) -> Any:
+        """The body of a request that should be answered quickly."""
+        with self.open(method, path, control or Control(), **{"idle": QUICK_S, **options}) as reply:
+            return reply.body()
+
+    @contextlib.contextmanager
+    def open(
+        self,
+        method: str,
+        path: str,
+        control: Control,
+        *,
+        body: Any = None,
+        form: Mapping[str, str] | None = None,
+        params: Mapping[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+        idle: float | None = None,
+        any_status: bool = False,
+    ) -> Iterator[Reply]:
+        """A successful reply. The request is sent again only if it was plainly turned away.
+
+        `idle` is how long the server may be silent; `any_status` also passes error replies on.
+        """
+        request: dict[str, Any] = {
+            "params": {**self._params, **(params or {})},
+            "data": form,
+            "timeout": httpx.Timeout(None, connect=CONNECT_S, read=idle),
+        }
+        extra = dict(headers or {})
+        if body is not None:
+            request["content"] = json.dumps(body, separators=(",", ":"))
+            extra["Content-Type"] = "application/json"
+        refreshed, began = False, time.monotonic()
+        for attempt in itertools.count():
+            with self._send(method, path, control, extra, request) as reply:
+                status = reply.status
+                if status < 300 and not reply.is_page:
+                    control.report(None)
+                    yield reply
+                    return
+                turned_away = status < 400 or status in (401, 403)
+                if any_status and not turned_away:
+                    yield reply
+                    return
+                content = reply.body()
+            if turned_away and not error_code(content):
+                if refreshed or not self._credentials.refresh():
+                    raise SignInError(self._credentials.refusal(status), status=status)
+                refreshed = True
+                continue
+            pause = _pause(reply, content, attempt, time.monotonic() - began)
+            if pause is None:
+                error = status_failure(self.subject, status, content)
+                error.unsent |= status == 503 and "retry-after" in reply.headers
+                raise error
+            control.report(pause[1])
+            control.sleep(pause[0])
+
+    @contextlib.contextmanager
+    def _send(
+        self,
+        method: str,
+        path: str,
+        control: Control,
+        extra: Mapping[str, str],
+        request: dict[str, Any],
+    ) -> Iterator[Reply]:
+        signed = self._credentials.headers()
+        headers = httpx.Headers(extra)
+        headers.update(signed)
+        secrets = _secrets(signed)
+        try:
+            line = self._idle.pop()
+        except IndexError:
+            line = Line()
+        try:
+            with (
+                control.interruptible(line.hang_up),
+                line.client.stream(
+                    method,
+                    self.base + path,
+                    headers=headers,
+                    extensions={"trace": line.trace},
+                    **request,
+                ) as response,
+            ):
+                yield Reply(response, secrets, line.hang_up)
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            control.check()
+            raise self._broken(error) from None
+        finally:
+            if line.cut:
+                line.client.close()
+            else:
+                self._idle.append(line)
+
+    def _broken(self, error: Exception) -> AgentError:
+        if isinstance(error, httpx.LocalProtocolError | httpx.InvalidURL):
+            # Their text quotes the offending header, which may be a credential.
+            return RequestError(
+                f"A header or the address for {self.subject} is not valid HTTP. Look for a "
+                "line break or a stray space in it.",
+                unsent=True,
+            )
+        cause = str(error).rstrip(".") or type(error).__name__
+        if isinstance(error, _NEVER_LEFT):
+            return RequestError(
+                f"Cannot reach {self.subject}: {cause}. Check the address, and that the "
+                "server is running.",
+                transient=True,
+                unsent=True,
+            )
+        return RequestError(f"The connection to {self.subject} broke: {cause}.", transient=True)
+
+
+def _close_all(lines: list[Line]) -> None:
+    with contextlib.suppress(IndexError):
+        while True:
+            lines.pop().client.close()
+
+
+def _secrets(headers: Mapping[str, str]) -> list[str]:
+    values = (v.split(" ")[-1] for name, v in headers.items() if _SECRET_HEADER.search(name))
+    return [value for value in values if len(value) >= 12]
+
+
+def _pause(reply: Reply, body: Any, attempt: int, waited: float) -> tuple[float, str] | None:
+    """How long to wait before asking again, and why; None if the request must not be repeated."""
+    asked = _retry_after(reply.headers.get("retry-after"))
+    backoff = min(0.5 * 2.0**attempt, 5.0) if asked is None else asked
+    if reply.status == 503 and _WAKING.search(error_text(body)) and waited < _WAKING_S:
+        return max(backoff, 0.1), "Waking the endpoint"
+    # A bare 503 may come from a proxy that lost the agent halfway through its run.
+    busy = reply.status == 429 or (reply.status == 503 and asked is not None)
+    if busy and attempt < _BUSY_TRIES - 1 and backoff <= _LONGEST_RETRY_AFTER_S:
+        return backoff, "Rate limited, waiting" if reply.status == 429 else "Server busy, waiting"
+    return None
+
+
+def _retry_after(value: str | None) -> float | None:
+    if value is None:
+        return None
+    with contextlib.suppress(ValueError):
+        return max(0.0, float(value))
+    with contextlib.suppress(ValueError):
+        return max(0.0, email.utils.parsedate_to_datetime(value).timestamp() - time.time())
+    return None

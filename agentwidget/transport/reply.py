@@ -1,0 +1,86 @@
+"""Reads a response as JSON or as server-sent events, within the limits."""
+
+from __future__ import annotations
+
+import json
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import httpx
+from httpx_sse import EventSource
+
+from ..conversation import limits
+
+DONE = "[DONE]"
+_DRAIN_S = 0.25
+_decode = json.JSONDecoder().decode
+
+
+class Reply:
+    def __init__(
+        self, response: httpx.Response, secrets: Sequence[str], hang_up: Callable[[], None]
+    ) -> None:
+        self.status = response.status_code
+        self.headers = response.headers
+        self._secrets = secrets
+        self._hang_up = hang_up
+        self._chunks = self._metered(response.iter_bytes())
+        self._event_bytes = 0
+
+    @property
+    def is_stream(self) -> bool:
+        return "text/event-stream" in self.headers.get("content-type", "")
+
+    @property
+    def is_page(self) -> bool:
+        return "html" in self.headers.get("content-type", "")
+
+    def body(self) -> Any:
+        """The JSON value, or the text if it is not JSON. A web page is never passed on."""
+        if self.is_page:
+            return None
+        return self._parse(b"".join(self._chunks).decode("utf-8-sig", "replace"))
+
+    def frames(self) -> Iterator[tuple[str, Any]]:
+        """Each event's id, and its data in the form that `body` gives."""
+        metered = httpx.Response(
+            200,
+            headers={"content-type": "text/event-stream"},
+            content=self._chunks,
+            default_encoding="utf-8-sig",
+        )
+        for event in EventSource(metered).iter_sse():
+            self._event_bytes = 0
+            if data := event.data:  # A comment line comes through as an empty event.
+                yield event.id, self._parse(data)
+
+    def drain(self) -> None:
+        """Read to the end after the closing event, so that the connection can be reused."""
+        impatience = threading.Timer(_DRAIN_S, self._hang_up)
+        impatience.start()
+        try:
+            for _ in self._chunks:
+                pass
+        except httpx.HTTPError:
+            pass
+        finally:
+            impatience.cancel()
+            impatience.join()
+
+    def _metered(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        for chunk in chunks:
+            self._event_bytes += len(chunk)
+            if self._event_bytes > limits.EVENT_BYTES:
+                raise limits.event_too_large()
+            yield chunk
+
+    def _parse(self, text: str) -> Any:
+        for secret in self._secrets:  # Servers echo request headers in errors.
+            text = text.replace(secret, "[hidden]")
+        try:
+            return _decode(text)
+        except ValueError:
+            return text.strip()
+        except RecursionError:
+            raise limits.too_deep() from None

@@ -1,0 +1,28 @@
+"""Reads JSON that may have any shape, so that an odd event cannot raise."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+def dig(value: Any, *keys: str) -> Any:
+    for key in keys:
+        if not isinstance(value, dict):
+            return None
+        value = value.get(key)
+    return value
+
+
+def text_at(value: Any, *keys: str) -> str | None:
+    found = dig(value, *keys)
+    return found if isinstance(found, str) else None
+
+
+def number_at(value: Any, *keys: str) -> int | None:
+    found = dig(value, *keys)
+    return found if type(found) is int else None
+
+
+def items(value: Any, *keys: str) -> list[Any]:
+    found = dig(value, *keys)
+    return found if isinstance(found, list) else []

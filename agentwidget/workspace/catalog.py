@@ -1,0 +1,102 @@
+"""What a workspace says about its apps and serving endpoints."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..conversation.errors import AgentError
+from ..transport.shapes import dig, items, text_at
+
+_CHAT_TASKS = ("llm/v1/chat",)
+
+
+@dataclass(frozen=True)
+class App:
+    name: str
+    url: str
+    state: str
+    description: str
+    oauth_client_id: str | None
+    experiment: str | None
+
+    @classmethod
+    def read(cls, data: Any) -> App:
+        compute = text_at(data, "compute_status", "state") or "ACTIVE"
+        state = text_at(data, "app_status", "state") or "RUNNING"
+        resources = items(data, "resources")
+        experiments = (text_at(r, "experiment", "experiment_id") for r in resources)
+        return cls(
+            name=text_at(data, "name") or "",
+            url=(text_at(data, "url") or "").rstrip("/"),
+            state=(state if compute in ("ACTIVE", "UPDATING") else compute).lower(),
+            description=text_at(data, "description") or "",
+            oauth_client_id=text_at(data, "oauth2_app_client_id"),
+            experiment=next(filter(None, experiments), None),
+        )
+
+    @property
+    def target(self) -> str:
+        return f"apps/{self.name}"
+
+    @property
+    def ready(self) -> bool:
+        # While a new version deploys, the old one still answers.
+        return bool(self.url) and self.state in ("running", "deploying")
+
+    def require_ready(self) -> None:
+        if self.ready:
+            return
+        if self.state == "starting":
+            advice = "Wait a minute, then retry."
+        elif self.state in ("stopped", "stopping"):
+            advice = f"Start it with `databricks apps start {self.name}`, then retry."
+        else:
+            advice = "Look at its logs in the workspace, deploy it again, then retry."
+        state = self.state if self.url or self.state != "running" else "not deployed"
+        raise AgentError(f"The app {self.name} is not running ({state}). {advice}", unsent=True)
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    name: str
+    task: str
+    state: str
+    description: str
+    is_foundation_model: bool
+    experiment: str | None
+
+    @classmethod
+    def read(cls, data: Any) -> Endpoint:
+        task = text_at(data, "task") or ""
+        entities = items(data, "config", "served_entities")
+        experiments = (text_at(e, "environment_vars", "MLFLOW_EXPERIMENT_ID") for e in entities)
+        return cls(
+            name=text_at(data, "name") or "",
+            task=task,
+            state=(text_at(data, "state", "ready") or "READY").lower().replace("_", " "),
+            description=text_at(data, "description") or "",
+            is_foundation_model=task.startswith("llm/")
+            or dig(data, "endpoint_type") == "FOUNDATION_MODEL_API",
+            experiment=next(filter(None, experiments), None),
+        )
+
+    @property
+    def target(self) -> str:
+        return f"endpoints/{self.name}"
+
+    @property
+    def ready(self) -> bool:
+        return self.state == "ready"
+
+    @property
+    def can_chat(self) -> bool:
+        return self.task.startswith("agent/") or self.task in _CHAT_TASKS
+
+    def require_ready(self) -> None:
+        if not self.ready:
+            raise AgentError(
+                f"The endpoint {self.name} is not ready. Wait for its update to finish, or "
+                "start it under Serving in the workspace, then retry.",
+                unsent=True,
+            )

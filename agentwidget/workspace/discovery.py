@@ -1,0 +1,156 @@
+"""Finds agents in a workspace."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from ..conversation.errors import AgentError, RequestError, SignInError
+from ..transport.credentials import Credentials, FixedHeaders
+from ..transport.http import Http
+from ..transport.shapes import items, text_at
+from .catalog import App, Endpoint
+from .signin import AppCredentials, WorkspaceCredentials, load_config
+from .targets import Target, origin_of, parse_target
+
+if TYPE_CHECKING:
+    from databricks.sdk import WorkspaceClient
+    from databricks.sdk.config import Config
+
+_APPS = "/api/2.0/apps"
+_ENDPOINTS = "/api/2.0/serving-endpoints"
+_CLI_PREFIX = "agent-bricks-"
+
+
+class Workspace:
+    """One workspace, and the only place that hands out its credentials.
+
+    The SDK signs in, but the REST calls are ours: its own retry a dead host for five minutes,
+    and its endpoint type lacks the field that marks a foundation model.
+    """
+
+    def __init__(self, host: str, config: Config | None, headers: Mapping[str, str] | None) -> None:
+        self.host = origin_of(host)
+        self.config = config
+        self._headers = headers
+        self.api = self.http("permission to see it", f"the workspace {self.host}")
+
+    @classmethod
+    def sign_in(cls, client: WorkspaceClient | None, profile: str | None) -> Workspace:
+        config = client.config if client else load_config(profile)
+        return cls(config.host, config, None)
+
+    def http(self, permission: str, subject: str) -> Http:
+        credentials: Credentials = (
+            WorkspaceCredentials(self.config, permission)
+            if self.config
+            else FixedHeaders(self.host, self._headers)
+        )
+        return Http(self.host, credentials, subject)
+
+    def http_to_app(self, app: App) -> Http:
+        """`app` must be the workspace's own answer, because its URL receives the token."""
+        credentials: Credentials = (
+            AppCredentials(self.config, app.name, app.oauth_client_id)
+            if self.config
+            else FixedHeaders(app.url, self._headers)
+        )
+        return Http(app.url, credentials, f"the app {app.name}")
+
+    def user_name(self) -> str | None:
+        """None if the token's scopes do not cover asking."""
+        try:
+            return text_at(self.api.get("/api/2.0/preview/scim/v2/Me"), "userName")
+        except RequestError as error:
+            if error.transient:
+                raise
+            return None
+
+    def find(self, target: Target) -> App | Endpoint:
+        if target.origin and target.origin != self.host:
+            raise SignInError(
+                f"That URL belongs to {target.origin}, but you are signed in to {self.host}. Run "
+                f"`databricks auth login --host {target.origin}` and pass that profile as profile=."
+            )
+        found, refusal = self._look_up(target)
+        if len(found) == 1:
+            return found[0]
+        if found:
+            choices = " or ".join(f'"{agent.target}"' for agent in found)
+            raise AgentError(f"{target.name!r} is ambiguous. Use {choices}.", unsent=True)
+        raise refusal or self._unknown(target)
+
+    def app_at(self, url: str) -> App | None:
+        """The app that serves this URL, which may be any page of it."""
+        apps = (app for app in map(App.read, self._pages(_APPS, "apps")) if app.url)
+        inside = (a for a in apps if f"{url}/".startswith(f"{parse_target(a.url).label}/"))
+        return next(inside, None)
+
+    def agents(self) -> list[App | Endpoint]:
+        """Every app and every endpoint that can chat. One kind may be switched off."""
+        found: list[App | Endpoint] = []
+        errors: list[RequestError] = []
+        for path, key, read in (
+            (_APPS, "apps", App.read),
+            (_ENDPOINTS, "endpoints", Endpoint.read),
+        ):
+            try:
+                found += [read(data) for data in self._pages(path, key)]
+            except RequestError as error:
+                if error.transient:
+                    raise
+                errors.append(error)
+        if len(errors) == 2:
+            raise errors[0]
+        return [agent for agent in found if isinstance(agent, App) or agent.can_chat]
+
+    def _look_up(self, target: Target) -> tuple[list[App | Endpoint], RequestError | None]:
+        paths = []
+        if target.kind != "endpoint":
+            paths += [f"{_APPS}/{target.name}", f"{_APPS}/{_CLI_PREFIX}{target.name}"]
+        if target.kind != "app":
+            paths.append(f"{_ENDPOINTS}/{target.name}")
+        found: list[App | Endpoint] = []
+        refusal = None
+        for path in paths:
+            is_app = path.startswith(_APPS)
+            permission = "CAN USE on that app" if is_app else "CAN QUERY on that endpoint"
+            http = self.http(permission, self.api.subject)
+            try:
+                found.append((App if is_app else Endpoint).read(http.get(path)))
+            except RequestError as error:
+                # 400 is the answer to a name that could not be an app's, such as one with "_".
+                if error.status not in (400, 403, 404):
+                    raise
+                if error.status == 403:
+                    refusal = refusal or error
+            finally:
+                http.close()
+            if found and target.kind != "name":
+                break
+        return found, refusal
+
+    def _unknown(self, target: Target) -> AgentError:
+        try:
+            agents = self.agents()
+        except RequestError:
+            agents = []
+        targets: dict[str, list[str]] = {}
+        for agent in agents:
+            targets.setdefault(agent.name.removeprefix(_CLI_PREFIX), []).append(agent.target)
+        nearest = difflib.get_close_matches(target.name.removeprefix(_CLI_PREFIX), targets)
+        choices = " or ".join(f'"{choice}"' for name in nearest for choice in targets[name])
+        advice = f"Did you mean {choices}?" if choices else "AgentChat() lists the ones there are."
+        kind = "app or endpoint" if target.kind == "name" else target.kind
+        return AgentError(f"{self.host} has no {kind} {target.name!r}. {advice}", unsent=True)
+
+    def _pages(self, path: str, key: str) -> Iterator[Any]:
+        params: dict[str, str] = {}
+        while True:
+            page = self.api.get(path, params=params)
+            yield from items(page, key)
+            token = text_at(page, "next_page_token")
+            if not token or token == params.get("page_token"):
+                return
+            params = {"page_token": token}

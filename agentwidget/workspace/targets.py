@@ -1,0 +1,111 @@
+"""Reads a target as people type or paste it. No I/O."""
+
+from __future__ import annotations
+
+import base64
+import re
+from dataclasses import dataclass, field
+from typing import Literal
+from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
+
+from ..conversation.errors import UsageError
+
+_FORMS = 'Use "apps/<name>", "endpoints/<name>", a bare name, an http(s) URL, or "demo".'
+_NAME = re.compile(r"(?:(app|endpoint)s:?/+)?(\w[\w.-]*)/?")
+_LOCAL_HOST = re.compile(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?(/|$)|[\w.-]+:\d+(/|$)")
+_DATABRICKS_HOST = re.compile(
+    r"[\w.-]+\.(databricksapps\.com|databricks\.com|databricks\.us|azuredatabricks\.net)(/|$)"
+)
+_SHARED_ROUTE = re.compile(r"/serving-endpoints(?:/(responses|chat/completions))?")
+_ENDPOINT_PATH = re.compile(r"/(?:serving-endpoints|ml/endpoints)/(\w[\w.-]*)(?:/.*)?")
+_APP_PAGE = re.compile(r"/apps(?:-v2/app)?/(\w[\w.-]*)(?:/.*)?")
+_PROTOCOL_BY_ROUTE = {
+    "/api/invocations": "invocations",
+    "/chat/completions": "chat",
+    "/responses": "responses",
+    "/invocations": None,
+}
+
+
+@dataclass(frozen=True)
+class Target:
+    kind: Literal["demo", "app", "endpoint", "shared", "name", "url"]
+    label: str
+    """Safe to show and to save: it has no password and no query."""
+    name: str = ""
+    origin: str | None = None
+    base: str = ""
+    route: str | None = None
+    protocol: str | None = None
+    params: dict[str, str] = field(default_factory=dict, repr=False)
+    headers: dict[str, str] = field(default_factory=dict, repr=False)
+
+    @property
+    def on_databricks(self) -> bool:
+        return bool(self.origin and _DATABRICKS_HOST.fullmatch(self.origin.partition("://")[2]))
+
+
+def parse_target(text: str) -> Target:
+    text = text.strip()
+    if text == "demo":
+        return Target("demo", text)
+    if _LOCAL_HOST.match(text):
+        return _parse_url(f"http://{text}")
+    if _DATABRICKS_HOST.match(text):
+        return _parse_url(f"https://{text}")
+    if text.lower().startswith(("http://", "https://")):
+        return _parse_url(text)
+    match = _NAME.fullmatch(text)
+    if not match:
+        shown = text.rpartition("@")[2].partition("?")[0][:80]
+        raise UsageError(f"{shown!r} is not a target. {_FORMS}")
+    kind, name = match.groups()
+    if kind is None:
+        return Target("name", name, name)
+    return Target("app" if kind == "app" else "endpoint", f"{kind}s/{name}", name)
+
+
+def origin_of(url: str) -> str:
+    """Scheme, host and port, spelled one way so that two can be compared."""
+    parts = urlsplit(url)
+    host = parts.hostname or ""
+    default_port = parts.port in (None, {"http": 80, "https": 443}.get(parts.scheme))
+    port = "" if default_port else f":{parts.port}"
+    return f"{parts.scheme}://{f'[{host}]' if ':' in host else host}{port}"
+
+
+def _parse_url(url: str) -> Target:
+    try:
+        parts, origin = urlsplit(url), origin_of(url)
+    except ValueError:
+        parts = None
+    if parts is None or not parts.hostname or re.search(r"\s", url):
+        raise UsageError("That URL is malformed. Write it like http://localhost:8000.")
+    path = parts.path.rstrip("/")
+    label = origin + path
+    if shared := _SHARED_ROUTE.fullmatch(path):
+        protocol = _PROTOCOL_BY_ROUTE.get(f"/{shared[1]}")
+        return Target("shared", label, origin=origin, protocol=protocol)
+    if endpoint := _ENDPOINT_PATH.fullmatch(path):
+        return Target("endpoint", label, endpoint[1], origin)
+    app = _APP_PAGE.fullmatch(path)
+    if app and _DATABRICKS_HOST.fullmatch(parts.hostname) and "databricksapps" not in origin:
+        return Target("app", label, app[1], origin)
+    route = next((route for route in _PROTOCOL_BY_ROUTE if path.endswith(route)), None)
+    return Target(
+        "url",
+        label,
+        origin=origin,
+        base=label.removesuffix(route or ""),
+        route=route,
+        protocol=_PROTOCOL_BY_ROUTE.get(route or ""),
+        params=dict(parse_qsl(parts.query)),
+        headers=_basic_auth(parts),
+    )
+
+
+def _basic_auth(parts: SplitResult) -> dict[str, str]:
+    if parts.username is None:
+        return {}
+    pair = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
+    return {"Authorization": f"Basic {base64.b64encode(pair.encode()).decode()}"}
