@@ -4,15 +4,25 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from ..workspace.targets import Target
+from ..workspace.targets import Target, parse_target
 from .base import Agent
+from .local import FunctionBackend, ModelBackend, interface_of, local_agent
 from .options import Options
 
 if TYPE_CHECKING:
     from ..workspace.traces import TraceStore
 
 
+def checked_target(target: Any) -> Target | Any:
+    """What `connect` takes. An `Agent` that was found already passes as it is."""
+    if isinstance(target, str):
+        return parse_target(target)
+    return target if isinstance(target, Agent) else local_agent(target)
+
+
 def connect(target: Target | Any, options: Options) -> Agent:
+    if isinstance(target, Agent):
+        return target
     if not isinstance(target, Target):
         return _in_kernel(target, options)
     if target.kind == "demo":
@@ -27,12 +37,12 @@ def connect(target: Target | Any, options: Options) -> Agent:
 def label_of(target: Target | Any) -> str:
     if isinstance(target, Target):
         return target.label
+    if isinstance(target, Agent):
+        return target.name
     return str(getattr(target, "__name__", type(target).__name__))
 
 
 def _in_kernel(agent: Any, options: Options) -> Agent:
-    from .local import FunctionBackend, ModelBackend, interface_of
-
     def open_traces() -> TraceStore | None:
         from .remote import trace_store
 

@@ -146,7 +146,8 @@ def _reasoning_of(part: Any) -> str | None:
 
 def _split_blocks(text: str) -> tuple[str, str]:
     """LangGraph glues a model's reasoning blocks, as JSON, to the front of its text."""
-    thoughts, position = [], 0
+    thoughts: list[str] = []
+    position = 0
     while text.startswith('[{"', position):
         try:
             blocks, end = json.JSONDecoder().raw_decode(text, position)

@@ -54,7 +54,7 @@ def remote_agent(target: Target, options: Options) -> Agent:
 def trace_store(
     options: Options, workspace: Workspace | None, hint: str | None = None, url: str | None = None
 ) -> TraceStore | None:
-    """Where traces live. `hint` and `url` are the experiment and the server that the agent names."""
+    """Where traces live. `hint` and `url` are the agent's own experiment and server."""
     experiment = hint if options.experiment is None else str(options.experiment)
     if workspace and not options.tracking_uri:
         return TraceStore.in_workspace(workspace, experiment)

@@ -94,6 +94,15 @@ class Ended(_Event, frozen=True):
     detached: bool = False
 
 
+class Rated(_Event, frozen=True):
+    """The person's feedback on a turn. It replaces any earlier one."""
+
+    value: bool | None = None
+    comment: str | None = None
+    correction: str | None = None
+    by: str = ""
+
+
 # What the agent did.
 
 
@@ -211,6 +220,7 @@ Event = (
     | Rejoining
     | Decided
     | Ended
+    | Rated
     | Accepted
     | TextDelta
     | TextDone

@@ -53,10 +53,10 @@ class Fold:
                 call.approval = event
                 _open(call)
             case ev.Decided():
-                call = self.turn.parts[event.part]
-                if not isinstance(call, ToolCall):
+                part = self.turn.parts[event.part]
+                if not isinstance(part, ToolCall):
                     raise TypeError("a decision names something that is not a call")
-                _decide(call, event.decision, event.by, at)
+                _decide(part, event.decision, event.by, at)
             case _:
                 return False
         return True
@@ -99,6 +99,8 @@ class Fold:
                 turn.custom_outputs = old | new if both_dicts else new
             case ev.Traced():
                 turn.runs[-1 if event.run is None else event.run].trace = event
+            case ev.Rated():
+                turn.rating = event
             case ev.Unknown():
                 turn.unknown_events.append(event.data)
 

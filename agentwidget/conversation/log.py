@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from . import events as ev
+from .exchange import KEPT_TURNS
 from .fold import Fold
 from .parts import ToolCall
-from .turn import Turn
+from .turn import Desk, Turn
 
 
 class Conversation:
@@ -18,6 +19,12 @@ class Conversation:
         self.active: Turn | None = None
         """The turn that ran last: the newest, unless an older one was rejoined."""
         self._folds: list[Fold] = []
+        self._desk: Desk | None = None
+
+    def attach(self, desk: Desk) -> None:
+        self._desk = desk
+        for turn in self.turns:
+            turn.desk = desk
 
     def apply(self, entry: ev.Entry) -> None:
         index, at, event = entry
@@ -41,6 +48,9 @@ class Conversation:
                 for replaced in self.turns[index if event.replaces is None else event.replaces :]:
                     replaced.superseded = True
                 self.active = Turn(index, event.prompt, at, event.input, event.source)
+                self.active.desk = self._desk
+                for run in self.turns[-KEPT_TURNS].runs if index >= KEPT_TURNS else ():
+                    run.exchanges.clear()
                 self.turns.append(self.active)
                 self._folds.append(Fold(self.active))
             case _ if index is None:

@@ -22,8 +22,8 @@ def table_of(data: Any) -> tuple[list[str], list[list[Any]]] | None:
         columns = list(dict.fromkeys(key for row in data for key in row))
         if len(columns) <= 2 * max(map(len, data)):  # Unlike records are no table.
             return columns, [[row.get(column) for column in columns] for row in data]
-    if isinstance(data, dict) and isinstance(columns := data.get("columns"), list):
+    if isinstance(data, dict) and isinstance(names := data.get("columns"), list):
         rows = data.get("rows", data.get("data"))
-        if isinstance(rows, list) and all(type(r) is list and len(r) == len(columns) for r in rows):
-            return [str(column) for column in columns], rows
+        if isinstance(rows, list) and all(type(r) is list and len(r) == len(names) for r in rows):
+            return [str(name) for name in names], rows
     return None

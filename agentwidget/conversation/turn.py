@@ -5,13 +5,18 @@ from __future__ import annotations
 import textwrap
 import threading
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from . import transcript
-from .events import Cited, Source, Status, TokensUsed, Traced
+from .events import Cited, Rated, Source, Status, TokensUsed, Traced
+from .exchange import Exchange
 from .parts import Part, Text, ToolCall
 
 TRACE_WAIT_S = 10.0
+
+
+class Desk(Protocol):
+    """What a turn asks of its session, since this floor does no I/O."""
 
 
 @dataclass(eq=False, slots=True)
@@ -31,6 +36,7 @@ class Run:
     accepted: bool = False
     trace: Traced | None = None
     trace_lookup: threading.Thread | None = None
+    exchanges: list[Exchange] = field(default_factory=list)
 
 
 @dataclass(eq=False, repr=False)
@@ -67,6 +73,8 @@ class Turn:
     first_token_at: float | None = None
     detached: bool = False
     superseded: bool = False
+    rating: Rated | None = None
+    desk: Desk | None = None
     activity: str | None = None
     """What the client waits for right now, such as "Reconnecting"."""
 

@@ -30,6 +30,7 @@ class Engine:
         self.ledger = ledger
         self.conversation = ledger.conversation
         self.tracer = Tracer(link, ledger)
+        self.conversation.attach(self.tracer)
         self.always_allowed: set[str] = set()
         self.job: TurnJob | None = None
         self.opening: Job | None = None

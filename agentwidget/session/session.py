@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..backends.local import local_agent
+from ..backends.connect import checked_target
 from ..backends.options import Options
 from ..conversation import transcript
 from ..conversation.decisions import Approve, Decision, Reject
@@ -16,7 +16,6 @@ from ..conversation.errors import RunFailed, UsageError
 from ..conversation.events import Event
 from ..conversation.parts import ToolCall
 from ..conversation.turn import Turn
-from ..workspace.targets import parse_target
 from . import file_format
 from .engine import Engine
 from .file_format import Saved
@@ -48,7 +47,7 @@ class Session:
         self._open(target, Options.of(options), None)
 
     def _open(self, target: Any, options: Options, saved: Saved | None) -> None:
-        target = parse_target(target) if isinstance(target, str) else local_agent(target)
+        target = checked_target(target)
         self._engine = Engine(Link(target, options), options, open_ledger(target, options, saved))
         self._rejoining = self._engine.recover(rejoin=saved is None)
         if self._engine.must_recall:

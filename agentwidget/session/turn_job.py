@@ -87,6 +87,7 @@ class TurnJob(Job):
     def _run(self, agent: Agent) -> None:
         ledger, turn, control = self._ledger, self.turn, self._control
         conversation = ledger.conversation
+        control.exchanges = turn.runs[-1].exchanges
         request = Request(
             run=turn.runs[-1],
             turn=turn,

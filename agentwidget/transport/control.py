@@ -6,6 +6,8 @@ import contextlib
 import threading
 from collections.abc import Callable, Iterator
 
+from ..conversation.exchange import Exchange
+
 
 class Stopped(Exception):
     """Unwinds the worker after `Control.stop`."""
@@ -17,6 +19,8 @@ class Control:
     def __init__(self, report: Callable[[str | None], None] = lambda _activity: None) -> None:
         self.report = report
         self.stopped = False
+        self.exchanges: list[Exchange] | None = None
+        """Where the work's requests are noted, if anywhere."""
         self._woken = threading.Event()
         self._lock = threading.Lock()
         self._interrupts: list[Callable[[], object]] = []

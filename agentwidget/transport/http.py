@@ -11,10 +11,12 @@ import time
 import weakref
 from collections.abc import Iterator, Mapping
 from typing import Any
+from urllib.parse import urlencode
 
 import httpx
 
 from ..conversation.errors import AgentError, RequestError, SignInError
+from ..conversation.exchange import Exchange
 from .control import Control
 from .credentials import Credentials
 from .failures import error_code, error_text, status_failure
@@ -86,10 +88,14 @@ class Http:
         if body is not None:
             request["content"] = json.dumps(body, separators=(",", ":"))
             extra["Content-Type"] = "application/json"
+        url = self.base + path + (f"?{urlencode(params)}" if params else "")
         refreshed, began = False, time.monotonic()
         for attempt in itertools.count():
-            with self._send(method, path, control, extra, request) as reply:
-                status = reply.status
+            exchange = Exchange(method, url, extra, body)
+            if control.exchanges is not None:
+                control.exchanges.append(exchange)
+            with self._send(path, control, exchange, request) as reply:
+                status = exchange.status = reply.status
                 if status < 300 and not reply.is_page:
                     control.report(None)
                     yield reply
@@ -114,15 +120,10 @@ class Http:
 
     @contextlib.contextmanager
     def _send(
-        self,
-        method: str,
-        path: str,
-        control: Control,
-        extra: Mapping[str, str],
-        request: dict[str, Any],
+        self, path: str, control: Control, exchange: Exchange, request: dict[str, Any]
     ) -> Iterator[Reply]:
         signed = self._credentials.headers()
-        headers = httpx.Headers(extra)
+        headers = httpx.Headers(exchange.headers)
         headers.update(signed)
         secrets = _secrets(signed)
         try:
@@ -133,14 +134,14 @@ class Http:
             with (
                 control.interruptible(line.hang_up),
                 line.client.stream(
-                    method,
+                    exchange.method,
                     self.base + path,
                     headers=headers,
                     extensions={"trace": line.trace},
                     **request,
                 ) as response,
             ):
-                yield Reply(response, secrets, line.hang_up)
+                yield Reply(response, secrets, line.hang_up, exchange.heard)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             control.check()
             raise self._broken(error) from None

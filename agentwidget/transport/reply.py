@@ -19,8 +19,13 @@ _decode = json.JSONDecoder().decode
 
 class Reply:
     def __init__(
-        self, response: httpx.Response, secrets: Sequence[str], hang_up: Callable[[], None]
+        self,
+        response: httpx.Response,
+        secrets: Sequence[str],
+        hang_up: Callable[[], None],
+        heard: Callable[[str], None],
     ) -> None:
+        self._heard = heard
         self.status = response.status_code
         self.headers = response.headers
         self._secrets = secrets
@@ -78,6 +83,7 @@ class Reply:
     def _parse(self, text: str) -> Any:
         for secret in self._secrets:  # Servers echo request headers in errors.
             text = text.replace(secret, "[hidden]")
+        self._heard(text)
         try:
             return _decode(text)
         except ValueError:

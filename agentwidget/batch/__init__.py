@@ -1,0 +1,1 @@
+"""Many questions at once, and conversations as evaluation data."""

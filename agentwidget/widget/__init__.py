@@ -1,0 +1,1 @@
+"""The notebook widgets: traits, patches and commands. They know no HTTP."""
