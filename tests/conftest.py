@@ -2,12 +2,10 @@
 
 import os
 
-for name in list(os.environ):
-    if name.startswith(("DATABRICKS_", "MLFLOW_", "LANGSMITH_", "LANGCHAIN_")):
-        if not os.environ.get("AGENTWIDGET_LIVE_TARGET"):
-            del os.environ[name]
-
 if not os.environ.get("AGENTWIDGET_LIVE_TARGET"):
+    for name in list(os.environ):
+        if name.startswith(("DATABRICKS_", "MLFLOW_", "LANGSMITH_", "LANGCHAIN_")):
+            del os.environ[name]
     # With no auth type, the SDK would try each cloud's metadata address in turn.
     os.environ |= {"DATABRICKS_CONFIG_FILE": os.devnull, "DATABRICKS_AUTH_TYPE": "pat"}
 
