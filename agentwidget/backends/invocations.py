@@ -109,7 +109,9 @@ class _Invocation:
                 if reply.is_stream:
                     yield from self._read(reply)
                 else:
-                    self._state = reply.body()
+                    answer = reply.body()
+                    # A receipt may say "completed" already, but it never holds the output.
+                    self._state = answer if reply.status == 200 else None
         except RequestError as error:
             if error.status != 500:
                 raise
