@@ -1,0 +1,96 @@
+"""Digests of all that shapes an answer, so that a journal serves one batch only."""
+
+from __future__ import annotations
+
+import contextlib
+import dis
+import functools
+import hashlib
+import inspect
+import json
+import re
+import types
+from typing import Any
+
+from ..backends.base import Agent
+from ..backends.options import Options
+from ..workspace.targets import Target
+
+_SHAPING = ("actor", "model", "custom_inputs", "databricks_options", "history", "send_history")
+_CREDENTIAL = re.compile(r"auth|token|key|secret|cookie|sig", re.IGNORECASE)
+_DEPTH = 4
+
+
+def fingerprint(target: Any, agent: Agent, options: Options) -> dict[str, str]:
+    """Credentials are left out: they are renewed, and even their digest should not be stored."""
+    facts = {name: getattr(options, name) for name in _SHAPING}
+    facts |= {"policy": _identity(options.policy), "input": _identity(options.input)}
+    facts |= {"protocol": agent.protocol, "user": agent.user, "headers": _public(options.headers)}
+    if isinstance(target, Target):
+        # The links hold the host: two workspaces may each have an agent of this name.
+        facts["target"] = [agent.name, agent.links, target.route, _public(target.params)]
+    else:
+        facts["target"] = _identity(target)
+    return {name: _digest(fact) for name, fact in facts.items()}
+
+
+def _digest(fact: Any) -> str:
+    return hashlib.sha256(json.dumps(fact, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def _public(pairs: dict[str, str] | None) -> dict[str, str]:
+    return {name: value for name, value in (pairs or {}).items() if not _CREDENTIAL.search(name)}
+
+
+def _identity(thing: Any, depth: int = _DEPTH) -> Any:
+    """Code and constant settings, the same in every process. What can change is left out."""
+    if thing is None or isinstance(thing, str | bytes | int | float):
+        return repr(thing)
+    if isinstance(thing, types.CodeType):
+        constants = [_identity(constant, depth) for constant in thing.co_consts]
+        return [thing.co_code.hex(), thing.co_names, constants]
+    if depth == 0:
+        return None
+    inner = functools.partial(_identity, depth=depth - 1)
+    if isinstance(thing, tuple):
+        return list(map(inner, thing))
+    if isinstance(thing, frozenset):
+        return sorted(repr(inner(member)) for member in thing)
+    if isinstance(thing, functools.partial):
+        return inner((thing.func, *thing.args, *sum(sorted(thing.keywords.items()), ())))
+    if inspect.ismethod(thing):
+        return [inner(thing.__func__), inner(thing.__self__)]
+    if inspect.isfunction(thing):
+        defaults = (*(thing.__defaults__ or ()), *(thing.__kwdefaults__ or {}).values())
+        return [thing.__name__, *map(inner, (thing.__code__, *defaults, *_settings(thing)))]
+    return _object_identity(thing, depth)
+
+
+def _object_identity(thing: Any, depth: int) -> Any:
+    """An agent object's methods and text settings. Its numbers may be counters."""
+    kind = type(thing)
+    methods = [getattr(kind, name, None) for name in ("__call__", "predict", "predict_stream")]
+    own = [_identity(method, depth - 1) for method in methods if inspect.isfunction(method)]
+    settings = getattr(thing, "__dict__", {}) if own else {}
+    texts = {name: value for name, value in settings.items() if isinstance(value, str)}
+    return [kind.__name__, own, _public(texts)]
+
+
+def _settings(function: types.FunctionType) -> list[Any]:
+    """The outer variables that a function reads and never assigns, such as a system prompt."""
+    code = function.__code__
+    steps = list(dis.get_instructions(code))
+    read = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
+    outer = {name: value for name, value in function.__globals__.items() if name in read}
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # The variable has no value yet.
+            outer[name] = cell.cell_contents
+    assigned = {step.argval for step in steps if step.opname in ("STORE_DEREF", "STORE_GLOBAL")}
+    is_ours = function.__globals__.get("__name__")
+    return [
+        value
+        for name, value in sorted(outer.items(), key=lambda pair: pair[0])
+        if name not in assigned and not _CREDENTIAL.search(name)
+        # A library's functions have state of their own, and change with its version.
+        if not inspect.isfunction(value) or value.__module__ == is_ours or name not in read
+    ]

@@ -1,0 +1,161 @@
+"""Asks the rows from this machine, a limited number at a time."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import queue
+import threading
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ..backends.base import Agent
+from ..backends.options import Options
+from ..conversation.errors import FileError
+from ..session.job import as_agent_error, start_thread
+from ..transport.control import Control, Stopped
+from .journal import BatchJournal, Key
+from .progress import Progress, ended_early
+from .results import NOT_ASKED, Result, result_of, skipped, unsendable
+from .row import Checkpoint, Row
+from .throttle import Throttle
+
+_ROUNDS = 4
+"""How often a row that only meets 429s lines up. The HTTP client tries several times in each."""
+_ROUND_PAUSE_S = 0.25
+_WAKE_S = 0.2
+
+
+class Pool:
+    """The caller's thread only waits and draws, so an interrupt never lands in a row's work."""
+
+    def __init__(
+        self, agent: Agent, options: Options, concurrency: int, journal: BatchJournal | None
+    ) -> None:
+        self._agent = agent
+        self._options = options
+        self._concurrency = concurrency
+        self._journal = journal
+        self._throttle = Throttle(concurrency)
+        self._control = Control()
+        self._waiting: deque[tuple[int, Key, Checkpoint | None]] = deque()
+        self._results: dict[int, Result] = {}
+        self._news: queue.SimpleQueue[Result | None] = queue.SimpleQueue()
+        self._cause: str | None = None
+
+    def ask(self, cells: Sequence[Any], *, progress: bool) -> list[Result]:
+        self._line_up(cells)
+        bar = Progress(len(cells), shown=progress, settled=self._results.values())
+        workers: list[threading.Thread] = []
+        try:
+            for _ in range(min(self._concurrency, len(self._waiting))):
+                workers.append(start_thread(self._work, "batch"))
+            self._watch(len(workers), bar)
+        except KeyboardInterrupt:
+            self._cause = "The batch was interrupted."
+        finally:
+            self._wind_down(workers)
+            bar.close()
+        if self._cause:
+            ended_early(self._cause)
+        unasked = skipped(f"{NOT_ASKED} {self._cause}")
+        return [self._results.get(position, unasked) for position in range(len(cells))]
+
+    def _line_up(self, cells: Sequence[Any]) -> None:
+        seen: Counter[str] = Counter()
+        for position, cell in enumerate(cells):
+            if refusal := unsendable(cell):
+                self._results[position] = refusal
+                continue
+            key = (str(cell), seen[cell])
+            seen[cell] += 1
+            found = self._journal.found.get(key) if self._journal else None
+            if isinstance(found, Result):
+                self._results[position] = found
+            else:
+                self._waiting.append((position, key, found))
+
+    def _watch(self, workers: int, bar: Progress) -> None:
+        while workers:
+            try:
+                result = self._news.get(timeout=_WAKE_S)
+            except queue.Empty:
+                bar.add()
+                continue
+            if result:
+                bar.add([result])
+            else:
+                workers -= 1
+
+    def _wind_down(self, workers: list[threading.Thread]) -> None:
+        with contextlib.suppress(KeyboardInterrupt):  # Pressed twice: the rows still count.
+            self._halt()
+            for worker in workers:
+                worker.join()
+
+    def _halt(self, cause: str | None = None) -> None:
+        """With a cause, the rows that are running may finish. Without, they are stopped."""
+        self._cause = self._cause or cause
+        self._throttle.close()
+        if cause is None:
+            self._control.stop()
+
+    def _work(self) -> None:
+        try:
+            for position, key, earlier in self._take():
+                try:
+                    result = self._settle(key, earlier)
+                except Exception as error:
+                    result = Result(status="failed", error=str(as_agent_error(error)))
+                if result is None:
+                    return
+                self._results[position] = result
+                self._news.put(result)
+        finally:
+            self._news.put(None)
+
+    def _take(self) -> Iterator[tuple[int, Key, Checkpoint | None]]:
+        with contextlib.suppress(IndexError):
+            while True:
+                yield self._waiting.popleft()
+
+    def _settle(self, key: Key, earlier: Checkpoint | None) -> Result | None:
+        """None if the batch ended before the question could leave."""
+        keep = functools.partial(self._keep, key) if self._journal else None
+        row = Row(self._agent, self._options, key[0], earlier, keep)
+        try:
+            with self._control.interruptible(row.close):
+                self._drive(row)
+        except Stopped:
+            pass
+        finally:
+            row.close()
+        result = result_of(row.turn) if row.has_begun else None
+        with contextlib.suppress(FileError):
+            if row.reached_agent:
+                self._keep(key, row.checkpoint() if row.can_go_on else result)
+            elif result:
+                self._keep(key, None)
+        return result if row.reached_agent or (result and result.status == "failed") else None
+
+    def _drive(self, row: Row) -> None:
+        for round in range(_ROUNDS):
+            self._control.sleep(round * _ROUND_PAUSE_S)
+            with self._throttle.slot() as ticket:
+                row.on_rate_limit = functools.partial(self._throttle.refused, ticket)
+                error = row.advance()
+                if not (error and error.unsent and getattr(error, "status", None) == 429):
+                    self._throttle.admitted()
+                    return
+                self._throttle.refused(ticket)
+            if self._throttle.refused_for > (patience := self._options.reconnect_timeout):
+                self._halt(f"The agent has refused every request for {patience:g} s (HTTP 429).")
+
+    def _keep(self, key: Key, state: Result | Checkpoint | None) -> None:
+        try:
+            if self._journal:
+                self._journal.write(key, state)
+        except FileError as error:
+            self._halt(str(error))
+            raise

@@ -1,0 +1,72 @@
+"""What a batch adds to each row."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from ..conversation.turn import Turn
+
+EMPTY = "The question is empty, so it was not sent."
+NOT_ASKED = "The batch ended before this question was sent."
+
+
+class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The fields are the columns, in order."""
+
+    answer: str | None = None
+    status: Literal["completed", "interrupted", "failed", "stopped", "skipped"]
+    error: str | None = None
+    tool_calls: list[dict[str, Any]] | None = None
+    trace_id: str | None = None
+    time_to_first_token: float | None = None
+    duration: float | None = None
+
+
+COLUMNS: tuple[str, ...] = Result.__struct_fields__
+
+
+def skipped(why: str) -> Result:
+    return Result(status="skipped", error=why)
+
+
+def unsendable(cell: object) -> Result | None:
+    """The result for a cell that holds no question."""
+    if isinstance(cell, str):
+        return None if cell.strip() else skipped(EMPTY)
+    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+        return skipped(EMPTY)
+    return skipped(f"The question is {type(cell).__name__}, not text, so it was not sent.")
+
+
+def result_of(turn: Turn) -> Result:
+    assert turn.status != "running"
+    traces = (run.trace.trace_id for run in reversed(turn.runs) if run.trace)
+    return Result(
+        answer=turn.text if turn.status == "completed" else turn.text or None,
+        status=turn.status,
+        error=turn.error or turn.notice or _waiting(turn),
+        tool_calls=[
+            {
+                "name": call.name,
+                "arguments": call.arguments,
+                "output": call.output,
+                "decision": call.decision.type if call.decision else None,
+            }
+            for call in turn.tool_calls
+        ],
+        trace_id=next(filter(None, traces), None),
+        time_to_first_token=turn.time_to_first_token,
+        duration=turn.duration,
+    )
+
+
+def _waiting(turn: Turn) -> str | None:
+    calls = [call for call in turn.open_calls if call.decision is None]
+    if not calls:
+        return None
+    names = ", ".join(repr(c.description) if c.is_question else c.name for c in calls)
+    advice = next((call.note for call in calls if call.note), "Pass a policy= that decides it.")
+    return f"The agent waits for a decision on {names}. {advice}"
