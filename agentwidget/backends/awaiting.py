@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import functools
-import inspect
 import queue
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import AsyncIterable, Iterator
 from typing import Any
 
 from ..transport.control import Control
@@ -28,18 +27,19 @@ def _loop() -> asyncio.AbstractEventLoop:
     return loop
 
 
-def awaited(source: Any, control: Control) -> Iterator[Any]:
-    """What an awaitable returns, or what an async iterator yields."""
+def awaited(source: AsyncIterable[Any], control: Control) -> Iterator[Any]:
+    """What an async iterator yields, until it ends or the work is stopped."""
     pieces: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    left = threading.Event()
 
     async def pump() -> None:
-        result = await source if inspect.isawaitable(source) else source
-        if hasattr(result, "__aiter__"):
-            async for piece in result:
+        try:
+            async for piece in source:
+                if left.is_set() or control.stopped:  # Cancelling misses one that never awaits.
+                    return
                 pieces.put(piece)
-                control.check()
-        else:
-            pieces.put(result)
+        except (SystemExit, KeyboardInterrupt) as error:  # These would end the shared loop.
+            raise RuntimeError(repr(error)) from error
 
     with _loop_lock:
         task = asyncio.run_coroutine_threadsafe(pump(), _loop())
@@ -53,4 +53,5 @@ def awaited(source: Any, control: Control) -> Iterator[Any]:
         control.check()
         task.result()
     finally:
+        left.set()
         task.cancel()

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..conversation import events as ev
 from ..transport.shapes import dig, items, number_at, text_at
-from .fields import arguments_of, error_in, riders, tokens_used
+from .fields import arguments_of, error_in, has_riders, riders, tokens_used
 from .prose import Prose, citation, plain_text
 
 _CUT_OFF = {
@@ -41,7 +41,6 @@ class ChatReader:
         error = error_in(frame)
         self.error = self.error or error
         self._usage = frame.get("usage") or self._usage  # Cumulative, where every chunk has one.
-        extras = list(riders(frame))
         if "choices" in frame:
             for choice in items(frame, "choices")[:1]:
                 yield from self._message(dig(choice, "delta") or dig(choice, "message"))
@@ -53,15 +52,17 @@ class ChatReader:
                 self._messages += 1
                 yield from self._message(message, whole=True)
             yield from self._message(frame.get("delta"), whole=True)
-        elif not (error or extras or "usage" in frame):
+        elif not (error or has_riders(frame) or "usage" in frame):
             yield ev.Unknown(frame)
-        yield from extras
+        yield from riders(frame)
 
     def answer(self, body: Any) -> Iterator[ev.Event]:
         return self.frame(body)
 
     def is_answer(self, body: Any) -> bool:
-        return isinstance(body, dict) and bool({"choices", "messages", "error"} & body.keys())
+        if not isinstance(body, dict):
+            return False
+        return bool({"choices", "messages"} & body.keys() or error_in(body))
 
     def flush(self) -> Iterator[ev.Event]:
         yield from self._prose.flush()
@@ -79,6 +80,9 @@ class ChatReader:
             yield from self._finish_calls()
             id = text_at(message, "tool_call_id") or ""
             yield ev.ToolReturned(id, plain_text(message.get("content")), name=name)
+            return
+        if message.get("role") in ("user", "system"):  # The agent echoes what it was sent.
+            yield ev.Unknown(message)
             return
         if name and name != self._speaker:
             self._speaker = name

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 from ..workspace.targets import Target, parse_target
 from .base import Agent
-from .local import FunctionBackend, ModelBackend, interface_of, local_agent
 from .options import Options
 
 if TYPE_CHECKING:
@@ -14,10 +13,14 @@ if TYPE_CHECKING:
 
 
 def checked_target(target: Any) -> Target | Any:
-    """What `connect` takes. An `Agent` that was found already passes as it is."""
+    """What `connect` takes. A parsed `Target`, or an `Agent` that was found, passes as it is."""
     if isinstance(target, str):
         return parse_target(target)
-    return target if isinstance(target, Agent) else local_agent(target)
+    if isinstance(target, Target | Agent):
+        return target
+    from .local import local_agent
+
+    return local_agent(target)
 
 
 def connect(target: Target | Any, options: Options) -> Agent:
@@ -43,6 +46,8 @@ def label_of(target: Target | Any) -> str:
 
 
 def _in_kernel(agent: Any, options: Options) -> Agent:
+    from .local import FunctionBackend, ModelBackend, interface_of
+
     def open_traces() -> TraceStore | None:
         from .remote import trace_store
 

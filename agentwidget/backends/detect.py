@@ -4,17 +4,32 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..conversation.errors import AgentError, SignInError
+from ..conversation.errors import AgentError, RequestError, RunFailed, SignInError
 from ..transport.control import Control
+from ..transport.failures import status_failure
 from ..transport.http import Http
 from ..transport.shapes import dig, items
 from .invocations import ROUTE
 
 _PROBE_S = 5.0
+_NOT_NOW = (429, 502, 503, 504)
+_CHAT_PAGE_IS_DOWN = "Service unavailable"  # The words of AgentServer's chat proxy.
 
 
 def detect_protocol(http: Http, *, is_app: bool) -> str:
-    status, body = _probe(http, f"{ROUTE}/probe")
+    try:
+        status, body = _probe(http, f"{ROUTE}/probe")
+    except SignInError as refusal:
+        # An AgentServer may pass /api/ on to its chat page, which answers as it likes.
+        if dig(_optional_probe(http, "/agent/info")[1], "agent_api") == "responses":
+            return "responses"
+        if refusal.status != 200:
+            raise
+        raise SignInError(
+            f"There is a web page at {http.subject}, so it is no agent or it wants a sign-in. "
+            f"{refusal}",
+            status=200,
+        ) from None
     if status == 422 and any(
         dig(problem, "loc") == ["path", "invocation_id"] for problem in items(body, "detail")
     ):
@@ -24,10 +39,15 @@ def detect_protocol(http: Http, *, is_app: bool) -> str:
         return "responses"
     if dig(info, "use_case") == "agent":
         raise AgentError(
-            f"{http.subject} is an MLflow AgentServer without an agent type, so it has no "
+            f"The MLflow AgentServer at {http.subject} has no agent type, so it has no "
             '/responses. Start it as AgentServer("ResponsesAgent").',
             unsent=True,
         )
+    if status in _NOT_NOW and body != _CHAT_PAGE_IS_DOWN:
+        # A guess now would stick, and a server that is restarting could be of any kind.
+        error = status_failure(http.subject, status, body)
+        error.unsent = True
+        raise error
     # An app's ingress need only admit tokens under /api/, so /agent/info may be out of reach.
     if (is_app and info_status != 404) or _optional_probe(http, "/responses")[0] == 405:
         return "responses"
@@ -43,6 +63,18 @@ def detect_protocol(http: Http, *, is_app: bool) -> str:
     )
 
 
+def asks_for_sign_in(http: Http) -> bool:
+    try:
+        _probe(http, f"{ROUTE}/probe")
+    except RequestError as error:
+        if error.unsent and not error.status:
+            raise
+        return isinstance(error, SignInError)
+    except RunFailed:  # A refusal in the server's own words, so not an app's ingress.
+        pass
+    return False
+
+
 def runs_in_background(http: Http) -> bool | None:
     """Whether it is a LongRunningAgentServer with a database; None if it would not say."""
     status, body = _optional_probe(http, "/responses/resp_probe")
@@ -52,17 +84,8 @@ def runs_in_background(http: Http) -> bool | None:
 
 
 def _probe(http: Http, path: str) -> tuple[int, Any]:
-    try:
-        with http.open("GET", path, Control(), idle=_PROBE_S, any_status=True) as reply:
-            return reply.status, None if reply.is_stream else reply.body()
-    except SignInError as error:
-        if error.status != 200:
-            raise
-        raise SignInError(
-            f"{http.subject} answers with a web page, so it is no agent or it wants a sign-in. "
-            f"{error}",
-            status=200,
-        ) from None
+    with http.open("GET", path, Control(), idle=_PROBE_S, any_status=True) as reply:
+        return reply.status, None if reply.is_stream else reply.body()
 
 
 def _optional_probe(http: Http, path: str) -> tuple[int | None, Any]:

@@ -29,6 +29,10 @@ def tokens_used(usage: Any) -> Iterator[ev.Event]:
         yield ev.TokensUsed(sent, received)
 
 
+def has_riders(frame: dict[str, Any]) -> bool:
+    return not frame.keys().isdisjoint(("custom_outputs", "databricks_output", "trace_id"))
+
+
 def riders(frame: dict[str, Any]) -> Iterator[ev.Event]:
     """Custom outputs and traces, which may ride on any frame or answer."""
     if frame.get("custom_outputs") is not None:

@@ -42,7 +42,8 @@ def chat_messages(request: Request) -> list[Message]:
 
 def responses_items(request: Request) -> list[Message]:
     if request.run.decided and not request.options.send_history:
-        return [_approval_response(call) for call in request.run.decided]
+        # The agent finds the call in its own memory, so the id has to be its own, however long.
+        return [_approval_response(c) | {"approval_request_id": c.id} for c in request.run.decided]
     items = _instructions(request)
     used_ids: set[str] = set()
     for turn in _turns(request):

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import inspect
 import json
+import reprlib
 import traceback
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing
+from collections.abc import AsyncIterator, Awaitable, Callable, Generator, Iterable, Iterator
+from contextlib import closing, suppress
 from typing import Any
 
 from ..conversation import events as ev
@@ -15,6 +16,7 @@ from ..transport.control import Stopped
 from ..transport.failures import run_failure
 from .awaiting import awaited
 from .base import Request
+from .fields import has_riders
 from .formats import FORMATS, Reader
 from .history import approval_items, plain_messages
 
@@ -29,10 +31,11 @@ def interface_of(agent: Any) -> str | None:
 
 def local_agent(target: Any) -> Any:
     """The object to call, or an error that says what a target can be."""
-    if hasattr(target, "unwrap_python_model") and not inspect.isclass(target):
-        target = target.unwrap_python_model()
     if inspect.isclass(target):
         raise UsageError(f"{target.__name__} is a class. Pass an instance: {target.__name__}().")
+    if hasattr(target, "get_raw_model"):  # What `mlflow.pyfunc.load_model` returns.
+        with suppress(NotImplementedError):
+            target = target.get_raw_model()
     if not interface_of(target) and not callable(target):
         raise UsageError(
             f"A {type(target).__name__} is not a target. Pass a name, a URL, a function, or an "
@@ -106,13 +109,20 @@ def _call(agent: Callable[[], Any], reader: Reader, request: Request) -> Iterato
 
 
 def _pieces(result: Any, request: Request) -> Generator[Any, None, None]:
-    if inspect.isawaitable(result) or hasattr(result, "__aiter__"):
-        for piece in awaited(result, request.control):
-            yield from _pieces(piece, request) if type(piece) is not str else (piece,)
+    if inspect.isawaitable(result):
+        (result,) = awaited(_once(result), request.control)
+    if hasattr(result, "__aiter__"):
+        yield from awaited(result, request.control)
     elif isinstance(result, Iterable) and not (isinstance(result, str | dict) or _dumper(result)):
         yield from result
+    elif result is None:
+        raise _not_an_answer(result)
     else:
         yield result
+
+
+async def _once(awaitable: Awaitable[Any]) -> AsyncIterator[Any]:
+    yield await awaitable
 
 
 def _dumper(piece: Any) -> Callable[[], Any] | None:
@@ -128,12 +138,19 @@ def _read(piece: Any, reader: Reader) -> Iterable[ev.Event]:
         return ()
     data = dump() if (dump := _dumper(piece)) else piece
     if not isinstance(data, dict):
-        raise RunFailed(
-            f"The agent gave a {type(piece).__name__}. Return a string, or yield strings or "
-            "Responses events."
-        )
+        raise _not_an_answer(piece)
     data = json.loads(json.dumps(data, default=str))
     if "role" in data:
         return reader.answer({"output": [data]})
-    is_whole = "type" not in data and reader.is_answer(data)
-    return reader.answer(data) if is_whole else reader.frame(data)
+    if "type" not in data and reader.is_answer(data):
+        return reader.answer(data)
+    if data.keys().isdisjoint(("type", "delta")) and not has_riders(data):
+        raise _not_an_answer(piece)
+    return reader.frame(data)
+
+
+def _not_an_answer(piece: Any) -> RunFailed:
+    return RunFailed(
+        f"The agent gave {reprlib.repr(piece)}, which is not an answer. Return a string, or "
+        "yield strings or Responses events."
+    )

@@ -72,8 +72,11 @@ class Options:
             if value is not None and not isinstance(value, kind):
                 raise UsageError(f"{name} must be {wanted}, not {type(value).__name__}.")
         for name, choices in (("protocol", PROTOCOLS), ("mode", MODES)):
-            if (value := getattr(self, name)) is not None and value not in choices:
+            value = getattr(self, name)
+            if value not in choices and (name, value) != ("protocol", None):
                 raise UsageError(f"{name}={value!r} is unknown. Use one of {', '.join(choices)}.")
+        if not self.reconnect_timeout >= 0:  # NaN too.
+            raise UsageError("reconnect_timeout must be a number of seconds, 0 or more.")
         if self.session_id == "":
             raise UsageError("session_id is empty. Give one, or leave it out for a new one.")
         if self.workspace is not None and not hasattr(self.workspace, "config"):

@@ -29,6 +29,7 @@ class Prose:
     def delta(self, content: Any, id: str | None) -> Iterator[ev.Event]:
         if isinstance(content, str):
             if id not in self._past_head:
+                yield from self._release_labels(id)
                 yield from self._head(self._held.pop(id, "") + content, id)
             elif content:
                 yield ev.TextDelta(content, id)
@@ -79,6 +80,13 @@ class Prose:
         self._held.clear()
         self._past_head.clear()
         self._thinking.clear()
+
+    def _release_labels(self, next_id: str | None) -> Iterator[ev.Event]:
+        """A label that was a message of its own is complete once another message begins."""
+        for id, held in list(self._held.items()):
+            if id != next_id and (label := _LABEL.fullmatch(held)):
+                del self._held[id]
+                yield ev.HandedOver(label[1])
 
     def _head(self, text: str, id: str | None) -> Iterator[ev.Event]:
         if id not in self._thinking:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from contextlib import closing
 from typing import Any
 from urllib.parse import quote
 
@@ -16,7 +17,7 @@ from ..workspace.targets import Target, parse_target
 from ..workspace.traces import TraceStore, configured_tracking_uri
 from . import chat_ui
 from .base import Agent, Backend
-from .detect import detect_protocol, runs_in_background
+from .detect import asks_for_sign_in, detect_protocol, runs_in_background
 from .formats import FORMATS
 from .invocations import InvocationsBackend
 from .long_running import LongRunningBackend
@@ -43,12 +44,10 @@ def remote_agent(target: Target, options: Options) -> Agent:
     if target.kind == "shared":
         if not options.model:
             raise UsageError('A shared route needs the endpoint\'s name: pass model="<name>".')
-        name = parse_target(options.model).name
+        name = parse_target(f"endpoints/{options.model}").name
         wanted = dataclasses.replace(target, kind="endpoint", name=name)
-    try:
+    with closing(workspace.api):
         return _in_workspace(workspace.find(wanted), workspace, target, options)
-    finally:
-        workspace.api.close()
 
 
 def trace_store(
@@ -71,40 +70,34 @@ def trace_store(
 def _at_url(target: Target, options: Options) -> Agent:
     """A URL gets Databricks credentials only if the workspace lists it as one of its apps."""
     headers = target.headers | (options.headers or {})
-    may_be_app = not headers and (target.on_databricks or options.workspace or options.profile)
-    if may_be_app and (agent := _app_at(target, options)):
-        return agent
+    http = Http(target.base, FixedHeaders(target.label, headers), target.base, target.params)
+    is_signed_in = options.workspace or options.profile
+    may_be_app = not headers and (target.on_databricks or is_signed_in or asks_for_sign_in(http))
+    if may_be_app and (listed := _listed_app(target, options)):
+        http.close()
+        workspace, app = listed
+        with closing(workspace.api):
+            # A listing may leave out what the app's own record has, such as its OAuth client.
+            found = workspace.find(parse_target(app.target))
+            return _in_workspace(found, workspace, target, options)
     if may_be_app and target.on_databricks:
         raise SignInError(
             f"{target.origin} is not an app of the workspace that you are signed in to, so it "
             "gets no credential. Check the URL, or pass that workspace's profile as profile=."
         )
-    http = Http(target.base, FixedHeaders(target.label, headers), target.base, target.params)
-    try:
-        return _server(http, target, options, None, None)
-    except SignInError as refusal:
-        if headers or may_be_app or refusal.status == 200:
-            raise
-        try:
-            agent = _app_at(target, options)
-        except AgentError:
-            agent = None
-        if agent is None:
-            raise
-        return agent
+    return _server(http, target, options, None, None)
 
 
-def _app_at(target: Target, options: Options) -> Agent | None:
-    workspace = Workspace.sign_in(options.workspace, options.profile)
+def _listed_app(target: Target, options: Options) -> tuple[Workspace, App] | None:
     try:
-        app = workspace.app_at(target.base)
-        if app is None:
-            return None
-        # A listing may leave out what the app's own record has, such as its OAuth client.
-        found = workspace.find(parse_target(app.target))
-        return _in_workspace(found, workspace, target, options)
-    finally:
-        workspace.api.close()
+        workspace = Workspace.sign_in(options.workspace, options.profile)
+        with closing(workspace.api):
+            app = workspace.app_at(target.base)
+    except AgentError:
+        if target.on_databricks:
+            raise
+        return None  # A server in development must not depend on the workspace.
+    return (workspace, app) if app else None
 
 
 def _in_workspace(
@@ -112,7 +105,10 @@ def _in_workspace(
 ) -> Agent:
     found.require_ready()
     if isinstance(found, App):
-        agent = _server(workspace.http_to_app(found), target, options, workspace, found)
+        # A pasted route may lie below the app's root, as /v1/chat/completions does.
+        prefix = target.base.removeprefix(parse_target(found.url).label) if target.route else ""
+        http = workspace.http_to_app(found, prefix if prefix.startswith("/") else "")
+        agent = _server(http, target, options, workspace, found)
         agent.links = {"Open app": found.url}
     else:
         agent = _endpoint(found, workspace, target, options)
@@ -171,7 +167,9 @@ def _server_backend(
 def _endpoint(endpoint: Endpoint, workspace: Workspace, target: Target, options: Options) -> Agent:
     by_task, interface = _INTERFACE_BY_TASK.get(endpoint.task, (None, "Agent"))
     protocol = options.protocol or target.protocol or by_task
-    if protocol not in FORMATS:
+    if protocol == "invocations":
+        raise UsageError('Model Serving has no protocol="invocations". Leave the option out.')
+    if protocol is None:
         raise AgentError(
             f"The endpoint {endpoint.name} has the task {endpoint.task or 'none'!r}, which does "
             'not say how to chat with it. If it is an agent, pass protocol="responses" or "chat".',
@@ -181,7 +179,7 @@ def _endpoint(endpoint: Endpoint, workspace: Workspace, target: Target, options:
     fixed: dict[str, Any] = {}
     if not endpoint.is_foundation_model:
         fixed["databricks_options"] = {"return_trace": True}
-    path = f"/serving-endpoints/{name}/invocations"
+    path = f"/serving-endpoints/{name}{target.route or '/invocations'}"
     if target.kind == "shared":
         path, fixed["model"] = f"/serving-endpoints{format.route}", endpoint.name
     http = workspace.http(f"CAN QUERY on {endpoint.name}", f"the endpoint {endpoint.name}")

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..conversation import events as ev
 from ..transport.shapes import dig, items, text_at
-from .fields import arguments_of, error_in, riders, tokens_used
+from .fields import arguments_of, error_in, has_riders, riders, tokens_used
 from .prose import Prose, citation, plain_text
 
 _REASONING_DELTAS = (
@@ -16,6 +16,7 @@ _REASONING_DELTAS = (
     "response.reasoning.delta",
 )
 _ENDINGS = ("response.completed", "responses.completed", "response.failed", "response.incomplete")
+_FAILED = ("failed", "incomplete", "cancelled")
 _SAID_AGAIN_LATER = {
     "response.created",
     "response.queued",
@@ -53,7 +54,6 @@ class ResponsesReader:
 
     def _other(self, frame: dict[str, Any]) -> Iterator[ev.Event]:
         kind, id = text_at(frame, "type"), text_at(frame, "item_id")
-        extras = list(riders(frame))
         error = error_in(frame)
         self.error = self.error or error
         if kind == "response.output_text.delta":
@@ -74,9 +74,9 @@ class ResponsesReader:
             yield ev.Restarted()
             if moved_to := text_at(frame, "conversation_id"):
                 yield ev.Moved(moved_to)
-        elif kind not in _SAID_AGAIN_LATER and not error and (kind or not extras):
+        elif kind not in _SAID_AGAIN_LATER and not error and (kind or not has_riders(frame)):
             yield ev.Unknown(frame)
-        yield from extras
+        yield from riders(frame)
 
     def _model_call_ended(self, kind: str | None, response: Any) -> Iterator[ev.Event]:
         """Not the end of the run: the OpenAI Agents template sends one for each model call."""
@@ -96,12 +96,15 @@ class ResponsesReader:
         yield from tokens_used(body.get("usage"))
         yield from riders(body)
         self.error = self.error or error_in(body)
-        if body.get("status") in ("failed", "incomplete", "cancelled"):
+        if body.get("status") in _FAILED:
             reason = text_at(body, "incomplete_details", "reason") or "no reason was given"
             self.error = self.error or f"the answer is {body['status']}: {reason}"
 
     def is_answer(self, body: Any) -> bool:
-        return isinstance(body, dict) and bool({"output", "status", "error"} & body.keys())
+        if not isinstance(body, dict):
+            return False
+        is_over = body.get("status") in ("completed", *_FAILED)
+        return is_over or isinstance(body.get("output"), list) or bool(error_in(body))
 
     def flush(self) -> Iterator[ev.Event]:
         return self._prose.flush()

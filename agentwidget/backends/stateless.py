@@ -19,11 +19,13 @@ from .rejoin import cut_short
 TRACE_HEADER = {"x-mlflow-return-trace-id": "true"}
 
 # What MLflow and the gateway say of a model with no `predict_stream`: none of its code has run.
-_CANNOT_STREAM = re.compile(
-    r"Streaming implementation not provided"
-    r"|(model|endpoint)\S* (\S+ )?does not support (`?predict_stream|streaming)"
-    r"|streaming is not supported (for|by) this (model|endpoint)"
-    r"|No stream function registered",
+_MLFLOW_CANNOT_STREAM = re.compile(
+    "Streaming implementation not provided|No stream function registered"
+    "|does not support `?predict_stream"
+)
+_GATEWAY_CANNOT_STREAM = re.compile(
+    r"(model|endpoint)\S* (\S+ )?does not support streaming"
+    r"|streaming is not supported (for|by) this (model|endpoint)",
     re.IGNORECASE,
 )
 
@@ -35,7 +37,7 @@ class StatelessBackend:
     path: str
     with_context: bool = True
     fixed: Mapping[str, Any] = field(default_factory=dict)
-    """Fields of every request, such as the model on a shared route."""
+    """Fields of every request, unless an option replaces them."""
     can_stream: bool = True
 
     def run(self, request: Request) -> Iterator[ev.Event]:
@@ -49,7 +51,7 @@ class StatelessBackend:
                     yield event
                 return
             except AgentError as error:
-                if heard or not _CANNOT_STREAM.search(str(error)):
+                if heard or not _cannot_stream(error):
                     raise
             self.can_stream = False
         yield from self._exchange(request, body)
@@ -57,9 +59,9 @@ class StatelessBackend:
     def body(self, request: Request) -> dict[str, Any]:
         options = request.options
         body = self.format.body(request, with_context=self.with_context)
+        body |= self.fixed
         if options.model:
             body["model"] = options.model
-        body |= self.fixed
         if options.databricks_options:
             defaults = self.fixed.get("databricks_options", {})
             body["databricks_options"] = defaults | options.databricks_options
@@ -78,6 +80,15 @@ class StatelessBackend:
             yield from reader.flush()
             raise run_failure(reader.error) if reader.error else cut_short(str(error)) from None
         yield from conclude(reader, complete=complete)
+
+
+def _cannot_stream(error: AgentError) -> bool:
+    """Inside a stream, the gateway's words come from a model that the running agent called."""
+    is_refusal = isinstance(error, RequestError) and error.status == 400
+    return bool(
+        _MLFLOW_CANNOT_STREAM.search(str(error))
+        or (is_refusal and _GATEWAY_CANNOT_STREAM.search(str(error)))
+    )
 
 
 def read_reply(reply: Reply, reader: Reader) -> Generator[ev.Event, None, bool]:

@@ -49,14 +49,14 @@ class Workspace:
         )
         return Http(self.host, credentials, subject)
 
-    def http_to_app(self, app: App) -> Http:
+    def http_to_app(self, app: App, prefix: str = "") -> Http:
         """`app` must be the workspace's own answer, because its URL receives the token."""
         credentials: Credentials = (
             AppCredentials(self.config, app.name, app.oauth_client_id)
             if self.config
             else FixedHeaders(app.url, self._headers)
         )
-        return Http(app.url, credentials, f"the app {app.name}")
+        return Http(app.url + prefix, credentials, f"the app {app.name}")
 
     def user_name(self) -> str | None:
         """None if the token's scopes do not cover asking."""
@@ -71,7 +71,8 @@ class Workspace:
         if target.origin and target.origin != self.host:
             raise SignInError(
                 f"That URL belongs to {target.origin}, but you are signed in to {self.host}. Run "
-                f"`databricks auth login --host {target.origin}` and pass that profile as profile=."
+                f"`databricks auth login --host {target.origin}` and pass that profile as "
+                f'profile=. If both are one workspace, use "{target.kind}s/{target.name}".'
             )
         found, refusal = self._look_up(target)
         if len(found) == 1:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import contextvars
 import os
+import re
+import socket
 import threading
 import time
 from collections.abc import Callable, Mapping
 from concurrent import futures
 from typing import TYPE_CHECKING, TypeVar
 
-from ..conversation.errors import AgentError, SignInError
+from ..conversation.errors import AgentError, RequestError, SignInError
 from ..transport.credentials import FixedHeaders
 from ..transport.failures import sentence
 from ..transport.http import Http
@@ -23,6 +25,7 @@ T = TypeVar("T")
 _DEADLINE_S = 8.0
 _RENEW_EARLY_S = 40
 _NOT_OAUTH = ("pat", "basic", "runtime")
+_JWT = re.compile(r"eyJ[^.]*\.[^.]*\.[^.]*")  # An OAuth token that was passed as token=.
 _HOW_TO_SIGN_IN = (
     "Run `databricks auth login --host <workspace-url>` and pass profile=, or set "
     "DATABRICKS_HOST with DATABRICKS_CLIENT_ID and DATABRICKS_CLIENT_SECRET."
@@ -53,18 +56,30 @@ def _from_sdk(work: Callable[[], T]) -> T:
     context = contextvars.copy_context()
     threading.Thread(target=context.run, args=[attempt], daemon=True).start()
     if not futures.wait([result], _DEADLINE_S).done:
-        raise SignInError(
-            f"Signing in to Databricks got no answer in {_DEADLINE_S:.0f} s. Check the workspace "
-            "host and your network, finish any sign-in in the browser, then retry."
-        )
+        raise _unreachable(f"no answer in {_DEADLINE_S:.0f} s")
     if error := result.exception():
         raise _not_signed_in(error)
     return result.result()
 
 
-def _not_signed_in(error: BaseException) -> SignInError:
+def _not_signed_in(error: BaseException) -> RequestError:
+    link: BaseException | None = error
+    while link and not isinstance(link, ConnectionError | TimeoutError | socket.gaierror):
+        link = link.__cause__ or link.__context__
+    if link:
+        return _unreachable(str(link))
     cause = str(error).split(". Config:")[0].split(", please check")[0]
     return SignInError(f"Not signed in to Databricks: {sentence(cause)} {_HOW_TO_SIGN_IN}")
+
+
+def _unreachable(cause: str) -> RequestError:
+    """Transient, so that a run which is being rejoined outlasts a network that drops."""
+    return RequestError(
+        f"Cannot reach Databricks to sign in: {sentence(cause)} Check the workspace host and "
+        "your network, finish any sign-in in the browser, then retry.",
+        transient=True,
+        unsent=True,
+    )
 
 
 class WorkspaceCredentials:
@@ -75,10 +90,7 @@ class WorkspaceCredentials:
         self._permission = permission
 
     def headers(self) -> Mapping[str, str]:
-        try:
-            headers = dict(self._config.authenticate())
-        except Exception as error:
-            raise _not_signed_in(error) from None
+        headers = dict(_from_sdk(self._config.authenticate))
         if workspace_id := getattr(self._config, "workspace_id", None):
             headers["X-Databricks-Workspace-Id"] = str(workspace_id)
         return headers
@@ -111,6 +123,10 @@ class AppCredentials(WorkspaceCredentials):
         self._audience = audience
         self._lock = threading.Lock()
         self._token, self._good_until = "", 0.0
+        is_oauth = config.auth_type not in _NOT_OAUTH or _JWT.fullmatch(config.token or "")
+        in_notebook = config.auth_type == "runtime" or "DATABRICKS_RUNTIME_VERSION" in os.environ
+        self._needs_exchange = not is_oauth and in_notebook
+        self._is_personal = not is_oauth and not in_notebook
 
     def headers(self) -> Mapping[str, str]:
         own = super().headers()["Authorization"]
@@ -128,21 +144,15 @@ class AppCredentials(WorkspaceCredentials):
     def refusal(self, status: int) -> str:
         if status == 403:
             return super().refusal(status)
-        personal = self._config.auth_type in _NOT_OAUTH and not self._needs_exchange
         cause = (
             "does not accept a personal access token"
-            if personal
+            if self._is_personal
             else f"did not accept your sign-in (HTTP {status})"
         )
         return (
             f"The app {self._app} {cause}: apps need a Databricks OAuth token. "
             f"Run {self._login} and pass that profile as profile=."
         )
-
-    @property
-    def _needs_exchange(self) -> bool:
-        kind = self._config.auth_type
-        return kind == "runtime" or (kind == "pat" and "DATABRICKS_RUNTIME_VERSION" in os.environ)
 
     def _exchange(self, notebook_token: str) -> None:
         urn = "urn:ietf:params:oauth"

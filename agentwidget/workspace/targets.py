@@ -14,10 +14,13 @@ _FORMS = 'Use "apps/<name>", "endpoints/<name>", a bare name, an http(s) URL, or
 _NAME = re.compile(r"(?:(app|endpoint)s:?/+)?(\w[\w.-]*)/?")
 _LOCAL_HOST = re.compile(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?(/|$)|[\w.-]+:\d+(/|$)")
 _DATABRICKS_HOST = re.compile(
-    r"[\w.-]+\.(databricksapps\.com|databricks\.com|databricks\.us|azuredatabricks\.net)(/|$)"
+    r"[\w.-]+\.(databricksapps\.com|databricks\.(com|us|azure\.(cn|us))|azuredatabricks\.net)"
+    r"(:443)?(/|$)",
+    re.IGNORECASE,
 )
 _SHARED_ROUTE = re.compile(r"/serving-endpoints(?:/(responses|chat/completions))?")
 _ENDPOINT_PATH = re.compile(r"/(?:serving-endpoints|ml/endpoints)/(\w[\w.-]*)(?:/.*)?")
+_SERVED_MODEL = re.compile(r"/served-models/\w[\w.-]*/invocations$")
 _APP_PAGE = re.compile(r"/apps(?:-v2/app)?/(\w[\w.-]*)(?:/.*)?")
 _PROTOCOL_BY_ROUTE = {
     "/api/invocations": "invocations",
@@ -49,10 +52,10 @@ def parse_target(text: str) -> Target:
     text = text.strip()
     if text == "demo":
         return Target("demo", text)
-    if _LOCAL_HOST.match(text):
-        return _parse_url(f"http://{text}")
     if _DATABRICKS_HOST.match(text):
         return _parse_url(f"https://{text}")
+    if _LOCAL_HOST.match(text):
+        return _parse_url(f"http://{text}")
     if text.lower().startswith(("http://", "https://")):
         return _parse_url(text)
     match = _NAME.fullmatch(text)
@@ -82,12 +85,18 @@ def _parse_url(url: str) -> Target:
     if parts is None or not parts.hostname or re.search(r"\s", url):
         raise UsageError("That URL is malformed. Write it like http://localhost:8000.")
     path = parts.path.rstrip("/")
+    params = dict(parse_qsl(parts.query))
+    if path == "/ml/playground" and "endpoints" in params:
+        path = f"/ml/endpoints/{params['endpoints']}"
     label = origin + path
     if shared := _SHARED_ROUTE.fullmatch(path):
         protocol = _PROTOCOL_BY_ROUTE.get(f"/{shared[1]}")
         return Target("shared", label, origin=origin, protocol=protocol)
     if endpoint := _ENDPOINT_PATH.fullmatch(path):
-        return Target("endpoint", label, endpoint[1], origin)
+        one_model = _SERVED_MODEL.search(path)
+        return Target(
+            "endpoint", label, endpoint[1], origin, route=one_model[0] if one_model else None
+        )
     app = _APP_PAGE.fullmatch(path)
     if app and _DATABRICKS_HOST.fullmatch(parts.hostname) and "databricksapps" not in origin:
         return Target("app", label, app[1], origin)
@@ -99,7 +108,7 @@ def _parse_url(url: str) -> Target:
         base=label.removesuffix(route or ""),
         route=route,
         protocol=_PROTOCOL_BY_ROUTE.get(route or ""),
-        params=dict(parse_qsl(parts.query)),
+        params=params,
         headers=_basic_auth(parts),
     )
 

@@ -84,7 +84,9 @@ class _Script:
             left = round(order["total"] - order["refunded"], 2)
             yield from self._say(_describe(order) + ("" if left else " Nothing is left to refund."))
             if left:
-                proposals.append({"order_id": order_id, "amount": amount or left})
+                proposals.append(
+                    {"order_id": order_id, "amount": left if amount is None else amount}
+                )
         for proposal in proposals:
             yield ev.ApprovalRequested(
                 _call_id(),
