@@ -17,7 +17,7 @@ from .row import target_and_options
 from .spark import ask_on_spark, is_spark_frame
 
 MOST_CONCURRENCY = 256
-"""Each running row holds two threads and a connection."""
+"""Each running row holds a thread and a connection."""
 
 
 def ask_many(

@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from ..conversation.errors import FileError, UsageError
-from ..session.file_format import cannot_write
+from ..session.file_format import cannot_write, require_ordinary
 from .results import Result
 from .row import Checkpoint
 
@@ -61,6 +61,7 @@ class BatchJournal:
     def _open_locked(self) -> io.FileIO:
         import portalocker
 
+        require_ordinary(self.path)
         try:
             file = io.FileIO(self.path, "a+")
         except OSError as error:

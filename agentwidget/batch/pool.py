@@ -6,13 +6,16 @@ import contextlib
 import functools
 import queue
 import threading
+import time
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from ..backends.base import Agent
 from ..backends.options import Options
-from ..conversation.errors import FileError
+from ..conversation.errors import FileError, RequestError
 from ..session.job import as_agent_error, start_thread
 from ..transport.control import Control, Stopped
 from .journal import BatchJournal, Key
@@ -20,11 +23,14 @@ from .progress import Progress, ended_early
 from .results import NOT_ASKED, Result, result_of, skipped, unsendable
 from .row import Checkpoint, Row
 from .throttle import Throttle
+from .traces import Untraced, find_traces
 
 _ROUNDS = 4
 """How often a row that only meets 429s lines up. The HTTP client tries several times in each."""
 _ROUND_PAUSE_S = 0.25
 _WAKE_S = 0.2
+_WIND_DOWN_S = 5.0
+_STOPPED = Result(status="stopped", error="Stopped. The agent may already have had this question.")
 
 
 class Pool:
@@ -39,7 +45,9 @@ class Pool:
         self._journal = journal
         self._throttle = Throttle(concurrency)
         self._control = Control()
-        self._waiting: deque[tuple[int, Key, Checkpoint | None]] = deque()
+        self._keys: dict[int, Key] = {}
+        self._waiting: deque[tuple[int, Checkpoint | None]] = deque()
+        self._untraced: dict[int, Untraced] = {}
         self._results: dict[int, Result] = {}
         self._news: queue.SimpleQueue[Result | None] = queue.SimpleQueue()
         self._cause: str | None = None
@@ -52,6 +60,7 @@ class Pool:
             for _ in range(min(self._concurrency, len(self._waiting))):
                 workers.append(start_thread(self._work, "batch"))
             self._watch(len(workers), bar)
+            self._find_traces()
         except KeyboardInterrupt:
             self._cause = "The batch was interrupted."
         finally:
@@ -68,13 +77,13 @@ class Pool:
             if refusal := unsendable(cell):
                 self._results[position] = refusal
                 continue
-            key = (str(cell), seen[cell])
+            key = self._keys[position] = (str(cell), seen[cell])
             seen[cell] += 1
             found = self._journal.found.get(key) if self._journal else None
             if isinstance(found, Result):
                 self._results[position] = found
             else:
-                self._waiting.append((position, key, found))
+                self._waiting.append((position, found))
 
     def _watch(self, workers: int, bar: Progress) -> None:
         while workers:
@@ -91,8 +100,15 @@ class Pool:
     def _wind_down(self, workers: list[threading.Thread]) -> None:
         with contextlib.suppress(KeyboardInterrupt):  # Pressed twice: the rows still count.
             self._halt()
+            deadline = time.monotonic() + _WIND_DOWN_S  # A policy may be blocked for good.
             for worker in workers:
-                worker.join()
+                worker.join(max(0, deadline - time.monotonic()))
+
+    def _find_traces(self) -> None:
+        for position, trace_id in find_traces(self._agent, self._untraced, self._control):
+            result = self._results[position] = replace(self._results[position], trace_id=trace_id)
+            with contextlib.suppress(FileError):
+                self._keep(self._keys[position], result)
 
     def _halt(self, cause: str | None = None) -> None:
         """With a cause, the rows that are running may finish. Without, they are stopped."""
@@ -103,25 +119,28 @@ class Pool:
 
     def _work(self) -> None:
         try:
-            for position, key, earlier in self._take():
+            for position, earlier in self._take():
+                self._results[position] = _STOPPED
                 try:
-                    result = self._settle(key, earlier)
+                    result = self._settle(position, earlier)
                 except Exception as error:
                     result = Result(status="failed", error=str(as_agent_error(error)))
                 if result is None:
+                    del self._results[position]
                     return
                 self._results[position] = result
                 self._news.put(result)
         finally:
             self._news.put(None)
 
-    def _take(self) -> Iterator[tuple[int, Key, Checkpoint | None]]:
+    def _take(self) -> Iterator[tuple[int, Checkpoint | None]]:
         with contextlib.suppress(IndexError):
             while True:
                 yield self._waiting.popleft()
 
-    def _settle(self, key: Key, earlier: Checkpoint | None) -> Result | None:
+    def _settle(self, position: int, earlier: Checkpoint | None) -> Result | None:
         """None if the batch ended before the question could leave."""
+        key = self._keys[position]
         keep = functools.partial(self._keep, key) if self._journal else None
         row = Row(self._agent, self._options, key[0], earlier, keep)
         try:
@@ -132,6 +151,8 @@ class Pool:
         finally:
             row.close()
         result = result_of(row.turn) if row.has_begun else None
+        if result and not result.trace_id and row.turn.runs[-1].accepted and not row.can_go_on:
+            self._untraced[position] = Untraced(row.ledger.header.session_id, len(row.turn.runs))
         with contextlib.suppress(FileError):
             if row.reached_agent:
                 self._keep(key, row.checkpoint() if row.can_go_on else result)
@@ -140,17 +161,22 @@ class Pool:
         return result if row.reached_agent or (result and result.status == "failed") else None
 
     def _drive(self, row: Row) -> None:
-        for round in range(_ROUNDS):
-            self._control.sleep(round * _ROUND_PAUSE_S)
+        pause, patience = 0.0, self._options.reconnect_timeout
+        for round in range(1, _ROUNDS + 1):
+            if pause:
+                self._control.sleep(pause)
             with self._throttle.slot() as ticket:
                 row.on_rate_limit = functools.partial(self._throttle.refused, ticket)
-                error = row.advance()
-                if not (error and error.unsent and getattr(error, "status", None) == 429):
+                # A stop cuts a request short, but an agent in the kernel has to be left behind.
+                error = row.advance(on_this_thread=self._agent.protocol is not None)
+                if not (isinstance(error, RequestError) and error.status == 429 and error.unsent):
                     self._throttle.admitted()
                     return
                 self._throttle.refused(ticket)
-            if self._throttle.refused_for > (patience := self._options.reconnect_timeout):
-                self._halt(f"The agent has refused every request for {patience:g} s (HTTP 429).")
+            pause = max(round * _ROUND_PAUSE_S, error.retry_after or 0)
+            if self._throttle.refused_for + (error.retry_after or 0) > patience:
+                self._halt(f"The agent's rate limit (HTTP 429) lasts for over {patience:g} s.")
+                return
 
     def _keep(self, key: Key, state: Result | Checkpoint | None) -> None:
         try:

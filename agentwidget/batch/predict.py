@@ -7,7 +7,7 @@ import dataclasses
 import re
 import sys
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ..backends.prose import plain_text
@@ -72,7 +72,8 @@ def _split(given: list[Any]) -> tuple[Messages, str]:
     if isinstance(messages, str):
         return [], messages
     # A DataFrame that was read from Parquet holds arrays in place of lists.
-    *earlier, last = list(messages) if hasattr(messages, "__len__") and len(messages) else [None]
+    listed: list[Any] = list(messages) if isinstance(messages, Iterable) else []
+    *earlier, last = listed or [{}]
     is_prompt = isinstance(last, Mapping) and last.get("role") == "user"
     prompt = plain_text(last.get("content")) if is_prompt else None
     if not isinstance(prompt, str):

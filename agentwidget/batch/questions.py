@@ -44,7 +44,8 @@ def read_questions(given: Any, column: str) -> Questions:
             f"questions is a {type(given).__name__}. Pass a list, or a pandas, Polars, Arrow or "
             "Spark table."
         )
-    return _from_list(list(given), column)
+    # An Arrow array would yield scalars of its own.
+    return _from_list(given.to_pylist() if hasattr(given, "to_pylist") else list(given), column)
 
 
 def require_columns(names: Iterable[Any], column: str, *, ignore_case: bool = False) -> None:

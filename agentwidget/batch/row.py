@@ -76,6 +76,7 @@ class Row:
         self._question = question
         self._backend = agent.backend
         self._keep = keep
+        self._is_restored = earlier is not None
         borrowed = dataclasses.replace(
             agent, backend=self, close=lambda: None, open_traces=lambda: None
         )
@@ -104,8 +105,9 @@ class Row:
         """False only if the agent has certainly not acted on the question."""
         if not self.has_begun or not self.turn.runs[0].sent:
             return False
+        # A row that was stopped while it waited out a 429. A checkpoint has lost its exchanges.
         statuses = {exchange.status for exchange in self.turn.runs[0].exchanges}
-        return statuses != {429}
+        return self._is_restored or statuses != {429}
 
     @property
     def can_go_on(self) -> bool:
@@ -113,12 +115,19 @@ class Row:
         turn = self.turn
         return turn.can_rejoin or (turn.status == "interrupted" and not turn.runs[-1].sent)
 
-    def advance(self) -> AgentError | None:
+    def advance(self, *, on_this_thread: bool = False) -> AgentError | None:
         """Take the next step that cannot repeat anything, if there is one, and wait for it."""
-        with self.ledger.lock:
-            if self._engine.closed:
-                raise Stopped
+        held: list[Callable[[], None]] = []
+        if on_this_thread:
+            self._engine.start_work = held.append
+        try:
             job = self._start()
+        except UsageError:
+            if self._engine.closed:
+                raise Stopped from None
+            raise
+        for work in held:
+            work()
         if job is None:
             return None
         job.join()
