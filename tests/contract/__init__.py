@@ -1,0 +1,1 @@
+"""Replays what the vendor's servers really sent, through the public API."""
