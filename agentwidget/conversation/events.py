@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from .decisions import Decision
 
@@ -95,12 +95,19 @@ class Ended(_Event, frozen=True):
 
 
 class Rated(_Event, frozen=True):
-    """The person's feedback on a turn. It replaces any earlier one."""
+    """The person's feedback on a turn. It replaces any earlier one.
+
+    `assessments` gives the ids of MLflow's copies on `trace_id` by their names, and `saved` says
+    that they are up to date.
+    """
 
     value: bool | None = None
     comment: str | None = None
     correction: str | None = None
     by: str = ""
+    trace_id: str | None = None
+    assessments: dict[str, str] = field(default_factory=dict)
+    saved: bool = False
 
 
 # What the agent did.
@@ -187,13 +194,18 @@ class CustomOutputs(_Event, frozen=True):
 
 
 class Traced(_Event, frozen=True):
-    """A run's trace. `run` is left out for the current one."""
+    """A run's trace. `run` is left out for the current one.
+
+    `match` says how it was found. With "session" there is no id, and `url` lists the session's
+    traces. `tokens` are the trace's totals, in and out.
+    """
 
     trace_id: str | None
     experiment: str | None = None
     url: str | None = None
     run: int | None = None
     match: Literal["id", "time", "session"] = "id"
+    tokens: tuple[int, int] | None = None
 
 
 class Restarted(_Event, frozen=True):

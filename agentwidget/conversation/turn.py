@@ -3,20 +3,41 @@
 from __future__ import annotations
 
 import textwrap
-import threading
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from types import EllipsisType
+from typing import Any, Literal, NamedTuple, Protocol
 
 from . import transcript
+from .errors import UsageError
 from .events import Cited, Rated, Source, Status, TokensUsed, Traced
 from .exchange import Exchange
 from .parts import Part, Text, ToolCall
 
-TRACE_WAIT_S = 10.0
-
 
 class Desk(Protocol):
     """What a turn asks of its session, since this floor does no I/O."""
+
+    def await_trace(self, turn: Turn, run: Run, field: str) -> None: ...
+
+    def mlflow_trace(self, turn: Turn, run: Run | None) -> Any: ...
+
+    def rate_and_wait(
+        self, turn: Turn, value: bool | None, comment: str | None, correction: str | None
+    ) -> None: ...
+
+
+class FeedbackState(NamedTuple):
+    """Where a turn's feedback is, and a sentence that says so.
+
+    >>> turn.feedback(True).state
+    'saved'
+    """
+
+    state: Literal["saving", "saved", "kept", "failed"]
+    message: str
+
+
+_REMOVED = FeedbackState("saved", "The feedback is removed.")
 
 
 @dataclass(eq=False, slots=True)
@@ -35,7 +56,7 @@ class Run:
     handle: str | None = None
     accepted: bool = False
     trace: Traced | None = None
-    trace_lookup: threading.Thread | None = None
+    seeking_trace: bool = False
     exchanges: list[Exchange] = field(default_factory=list)
 
 
@@ -55,6 +76,7 @@ class Turn:
         unknown_events: What the agent sent that has no meaning here.
         detached: The client has left, but the run may go on at the server.
         superseded: A retry or an edit replaced this turn, so the agent no longer sees it.
+        rating: The feedback given, with `.value`, `.comment` and `.correction`.
     """
 
     index: int
@@ -74,6 +96,7 @@ class Turn:
     detached: bool = False
     superseded: bool = False
     rating: Rated | None = None
+    feedback_progress: FeedbackState | None = None
     desk: Desk | None = None
     activity: str | None = None
     """What the client waits for right now, such as "Reconnecting"."""
@@ -128,8 +151,16 @@ class Turn:
         return sum(spans) if spans else None
 
     @property
+    def tokens(self) -> TokensUsed | None:
+        """The tokens that the agent reported, or else those that its traces count."""
+        counts = [run.trace.tokens for run in self.runs if run.trace and run.trace.tokens]
+        if self.usage or not counts:
+            return self.usage
+        return TokensUsed(*map(sum, zip(*counts, strict=True)))
+
+    @property
     def trace_id(self) -> str | None:
-        """The id of the latest run's trace."""
+        """The id of the latest run's trace. Waits a few seconds if that is still being sought."""
         return self._trace_field("trace_id")
 
     @property
@@ -137,10 +168,65 @@ class Turn:
         """The trace's page. Waits a few seconds if the trace is still being looked up."""
         return self._trace_field("url")
 
+    def trace(self, run: int | None = None) -> Any:
+        """The MLflow `Trace`, or None if the turn has none. It needs MLflow installed.
+
+        >>> turn.trace().data.spans[0].name
+
+        A turn that paused has a trace for each run: the latest is the default, `run=0` the first.
+        """
+        if run is not None and run not in range(-len(self.runs), len(self.runs)):
+            raise UsageError(f"This turn has {len(self.runs)} run(s), counted from 0.")
+        return self._session().mlflow_trace(self, None if run is None else self.runs[run])
+
+    def feedback(
+        self,
+        value: bool | EllipsisType | None = ...,
+        comment: str | EllipsisType | None = ...,
+        correction: str | EllipsisType | None = ...,
+    ) -> FeedbackState:
+        """Rate the answer, in the conversation and as assessments on its trace.
+
+        >>> turn.feedback(False, comment="Wrong order", correction="Order 1041 has shipped.")
+
+        What you leave out stays as it was, and None removes it. The result's `state` is "saved",
+        or "kept" if there is no trace to store it on. If MLflow cannot store it, it is kept all
+        the same and an `AgentError` says why; `turn.feedback()` tries again.
+        """
+        if self.rating is None and value is comment is correction is ...:
+            raise UsageError("Say what you think: feedback(True), or comment= or correction=.")
+        old = self.rating or Rated()
+        self._session().rate_and_wait(
+            self,
+            old.value if isinstance(value, EllipsisType) else value,
+            old.comment if isinstance(comment, EllipsisType) else comment,
+            old.correction if isinstance(correction, EllipsisType) else correction,
+        )
+        return self.feedback_state or _REMOVED
+
+    @property
+    def feedback_state(self) -> FeedbackState | None:
+        """None if there is no feedback."""
+        rating = self.rating
+        if self.feedback_progress or rating is None:
+            return self.feedback_progress
+        if (rating.value, rating.comment, rating.correction) == (None, None, None):
+            return None
+        if rating.saved:
+            return FeedbackState("saved", "Saved to the trace in MLflow.")
+        if any(run.trace and run.trace.trace_id for run in self.runs):
+            return FeedbackState("kept", "Kept in the conversation, but not stored in MLflow.")
+        return FeedbackState("kept", "Kept in the conversation. It has no trace to be stored on.")
+
+    def _session(self) -> Desk:
+        if self.desk is None:
+            raise UsageError("This turn belongs to no session. Open its file with Session.load.")
+        return self.desk
+
     def _trace_field(self, name: str) -> str | None:
         for run in reversed(self.runs):
-            if run.trace_lookup and not getattr(run.trace, name, None):
-                run.trace_lookup.join(TRACE_WAIT_S)
+            if self.desk and not getattr(run.trace, name, None):
+                self.desk.await_trace(self, run, name)
             if value := getattr(run.trace, name, None):
                 return str(value)
         return None

@@ -1,75 +1,99 @@
-"""Finds traces and links to them, in a workspace or in open-source MLflow."""
+"""Where traces live: a workspace, an open-source MLflow server, or a local store."""
 
 from __future__ import annotations
 
 import base64
 import os
 import sys
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from ..conversation.errors import RequestError
+from ..conversation.errors import AgentError
 from ..transport.control import Control
 from ..transport.credentials import FixedHeaders
 from ..transport.http import Http
-from ..transport.shapes import text_at
 from .discovery import Workspace
 from .targets import parse_target
+from .trace_data import TraceData, TraceInfo
 
-_TRACES = "/api/3.0/mlflow/traces"
+SEARCH_LIMIT = 200
 
 
-class TraceStore:
-    """`experiment` is a name or an id, for traces whose own cannot be found out."""
+class TraceStore(ABC):
+    """`experiment` is a name or an id, for traces whose own cannot be found out.
 
-    def __init__(self, http: Http, pages: str, experiment: str | None) -> None:
-        self._http = http
+    A trace can be stored seconds after the answer; until then, `info` and `fetch` give None.
+    """
+
+    def __init__(self, pages: str | None, experiment: str | None) -> None:
         self._pages = pages
         self._experiment = experiment
 
-    @classmethod
-    def in_workspace(cls, workspace: Workspace, experiment: str | None) -> TraceStore:
-        http = workspace.http("access to the agent's experiment", "MLflow in the workspace")
-        return cls(http, f"{workspace.host}/ml", experiment)
+    @staticmethod
+    def in_workspace(workspace: Workspace, experiment: str | None) -> TraceStore:
+        from .trace_api import WorkspaceTraces
 
-    @classmethod
-    def at(cls, url: str, experiment: str | None, *, signed_in: bool) -> TraceStore:
-        """`signed_in` sends MLflow's credentials, so only a URL that the user set may have it."""
-        target = parse_target(url.partition("#")[0])
+        http = workspace.http("access to the agent's experiment", "MLflow in the workspace")
+        return WorkspaceTraces(http, f"{workspace.host}/ml", experiment)
+
+    @staticmethod
+    def at(uri: str, experiment: str | None, *, signed_in: bool) -> TraceStore | None:
+        """`signed_in` is only for a URI that the user set: it sends MLflow's credentials."""
+        from .trace_api import ServerTraces
+        from .trace_files import LocalTraces
+
+        if not uri.lower().startswith(("http://", "https://")):
+            return LocalTraces(uri, experiment) if signed_in and _exists(uri) else None
+        target = parse_target(uri.partition("#")[0])
         headers = (target.headers or _mlflow_headers()) if signed_in else {}
         http = Http(target.label, FixedHeaders(target.label, headers), f"MLflow at {target.label}")
-        return cls(http, f"{target.label}/#", experiment)
+        return ServerTraces(http, f"{target.label}/#", experiment)
 
-    def close(self) -> None:
-        self._http.close()
+    def link(self, trace_id: str, experiment: str | None) -> str | None:
+        return self._page(experiment, f"traces?{urlencode({'selectedEvaluationId': trace_id})}")
 
-    def link(self, trace_id: str, experiment: str) -> str:
-        return self._page(experiment, "traces", selectedEvaluationId=trace_id)
-
-    def experiment_of(self, trace_id: str, control: Control) -> str | None:
-        """None until the trace is stored, which can be seconds after the answer."""
-        if not trace_id.startswith("trace:/"):  # A Unity Catalog trace names no experiment.
-            found = self._get(f"{_TRACES}/{quote(trace_id, safe='')}", control)
-            info = ("trace", "trace_info", "trace_location", "mlflow_experiment")
-            if experiment := text_at(found, *info, "experiment_id"):
-                return experiment
-        return self.default_experiment(control)
+    def session_link(self, session_id: str, experiment: str | None) -> str | None:
+        return self._page(experiment, f"chat-sessions/{quote(session_id, '', errors='replace')}")
 
     def default_experiment(self, control: Control) -> str | None:
         if self._experiment is None or self._experiment.isdigit():
             return self._experiment
-        params = {"experiment_name": self._experiment}
-        found = self._get("/api/2.0/mlflow/experiments/get-by-name", control, params=params)
-        return text_at(found, "experiment", "experiment_id")
+        return self.experiment_named(self._experiment, control)
 
-    def _page(self, experiment: str, page: str, **query: str) -> str:
-        return f"{self._pages}/experiments/{quote(experiment, safe='')}/{page}?{urlencode(query)}"
-
-    def _get(self, path: str, control: Control, **options: Any) -> Any:
-        try:
-            return self._http.get(path, control, **options)
-        except RequestError:
+    def _page(self, experiment: str | None, page: str) -> str | None:
+        if self._pages is None or experiment is None:
             return None
+        return f"{self._pages}/experiments/{quote(experiment, safe='')}/{page}"
+
+    def close(self) -> None:  # noqa: B027 - A local store holds nothing open.
+        """Free the connections. The store can still be used."""
+
+    @abstractmethod
+    def info(self, trace_id: str, control: Control) -> TraceInfo | None: ...
+
+    @abstractmethod
+    def fetch(self, trace_id: str, control: Control) -> TraceData | None: ...
+
+    @abstractmethod
+    def search(self, experiments: Sequence[str], filter: str, control: Control) -> list[TraceInfo]:
+        """The newest traces that match."""
+
+    @abstractmethod
+    def experiment_named(self, name: str, control: Control) -> str | None: ...
+
+    @abstractmethod
+    def recent_experiments(self, control: Control) -> list[str]:
+        """Where to search when nothing names the agent's experiment."""
+
+    @abstractmethod
+    def assess(self, trace_id: str, fields: dict[str, Any], id: str | None) -> str:
+        """Create an assessment, or change the one with this id. Gives its id."""
+
+    @abstractmethod
+    def retract(self, trace_id: str, id: str) -> None: ...
 
 
 def configured_tracking_uri() -> str | None:
@@ -78,6 +102,28 @@ def configured_tracking_uri() -> str | None:
     if mlflow and hasattr(mlflow, "get_tracking_uri"):
         return str(mlflow.get_tracking_uri())
     return os.environ.get("MLFLOW_TRACKING_URI")
+
+
+def import_mlflow(purpose: str) -> Any:
+    try:
+        import mlflow
+    except ImportError:
+        raise AgentError(
+            f'{purpose} needs MLflow. Install it: pip install "agentwidget[mlflow]".'
+        ) from None
+    return mlflow
+
+
+def _exists(uri: str) -> bool:
+    """MLflow creates the store that it is asked to open, and looking must not leave one behind."""
+    from urllib.request import url2pathname
+
+    if uri.startswith("sqlite:///"):
+        path = uri.removeprefix("sqlite:///").partition("?")[0]
+        return Path(path).is_file() or Path(url2pathname(path)).is_file()
+    if uri.startswith("file:"):
+        return Path(url2pathname(uri.removeprefix("file:").removeprefix("//"))).is_dir()
+    return "://" in uri or (bool(uri) and Path(uri).is_dir())
 
 
 def _mlflow_headers() -> dict[str, str]:
