@@ -10,15 +10,18 @@ import inspect
 import json
 import re
 import types
+from collections.abc import Iterator
 from typing import Any
 
 from ..backends.base import Agent
 from ..backends.options import Options
+from ..conversation.decisions import Decision
 from ..workspace.targets import Target
 
 _SHAPING = ("actor", "model", "custom_inputs", "databricks_options", "history", "send_history")
-_CREDENTIAL = re.compile(r"auth|token|key|secret|cookie|sig", re.IGNORECASE)
-_DEPTH = 4
+_CREDENTIAL = re.compile(r"(authorization|token|key|secret|cookie|password|sig)$", re.IGNORECASE)
+_DEPTH = 6
+_MUTATORS = {"add", "append", "clear", "extend", "insert", "pop", "remove", "setdefault", "update"}
 
 
 def fingerprint(target: Any, agent: Agent, options: Options) -> dict[str, str]:
@@ -44,7 +47,7 @@ def _public(pairs: dict[str, str] | None) -> dict[str, str]:
 
 def _identity(thing: Any, depth: int = _DEPTH) -> Any:
     """Code and constant settings, the same in every process. What can change is left out."""
-    if thing is None or isinstance(thing, str | bytes | int | float):
+    if thing is None or isinstance(thing, str | bytes | int | float | Decision):
         return repr(thing)
     if isinstance(thing, types.CodeType):
         constants = [_identity(constant, depth) for constant in thing.co_consts]
@@ -79,18 +82,38 @@ def _object_identity(thing: Any, depth: int) -> Any:
 def _settings(function: types.FunctionType) -> list[Any]:
     """The outer variables that a function reads and never assigns, such as a system prompt."""
     code = function.__code__
-    steps = list(dis.get_instructions(code))
+    steps = list(_steps(code))
     read = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
     outer = {name: value for name, value in function.__globals__.items() if name in read}
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         with contextlib.suppress(ValueError):  # The variable has no value yet.
             outer[name] = cell.cell_contents
     assigned = {step.argval for step in steps if step.opname in ("STORE_DEREF", "STORE_GLOBAL")}
-    is_ours = function.__globals__.get("__name__")
+    # A function that changes a collection may keep its records there, rather than its settings.
+    mutates = any(
+        step.opname == "STORE_SUBSCR" or (step.opcode in dis.hasname and step.argval in _MUTATORS)
+        for step in steps
+    )
+    module = function.__globals__.get("__name__")
     return [
-        value
+        value if mutates else _frozen(value, _DEPTH)
         for name, value in sorted(outer.items(), key=lambda pair: pair[0])
         if name not in assigned and not _CREDENTIAL.search(name)
         # A library's functions have state of their own, and change with its version.
-        if not inspect.isfunction(value) or value.__module__ == is_ours or name not in read
+        if not inspect.isfunction(value) or value.__module__ == module or name not in read
     ]
+
+
+def _steps(code: types.CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _steps(constant)
+
+
+def _frozen(value: Any, depth: int) -> Any:
+    if isinstance(value, dict):
+        value = [pair for pair in value.items() if not _CREDENTIAL.search(str(pair[0]))]
+    if depth and isinstance(value, list | tuple):
+        return tuple(_frozen(member, depth - 1) for member in value)
+    return frozenset(value) if isinstance(value, set) else value

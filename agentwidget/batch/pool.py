@@ -28,7 +28,7 @@ from .traces import Untraced, find_traces
 _ROUNDS = 4
 """How often a row that only meets 429s lines up. The HTTP client tries several times in each."""
 _ROUND_PAUSE_S = 0.25
-_WAKE_S = 0.2
+_WAKE_S = 0.5
 _WIND_DOWN_S = 5.0
 _STOPPED = Result(status="stopped", error="Stopped. The agent may already have had this question.")
 

@@ -21,7 +21,7 @@ def user(text):
     return {"role": "user", "content": text}
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def tracking():
     with tracking_server().tracing() as experiment:
         yield experiment

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from agentwidget import AgentError, Approve, Reject, Session
+from agentwidget import AgentError, Approve, Edit, Reject, Session
 from agentwidget.batch.ask import ask_many
 from tests.standins.agent_server import agent_server
 from tests.standins.agents import ScriptedResponsesAgent
@@ -175,12 +175,18 @@ def from_a_cell(text):
     return names["agent"]
 
 
+def configured(text):
+    settings = {"replies": [text]}
+    return lambda messages: settings["replies"][0]
+
+
 def edited(text):
     return eval(f"lambda messages: {text!r}")
 
 
 @pytest.mark.parametrize(
-    "make", [saying, Sayer, from_a_cell, edited, lambda text: functools.partial(say, text)]
+    "make",
+    [saying, Sayer, from_a_cell, configured, edited, lambda text: functools.partial(say, text)],
 )
 def test_an_agent_in_the_kernel_is_known_by_its_code_and_settings(make, journal):
     first = ask_many(agent := make("one"), ["a"], journal=journal)
@@ -188,6 +194,15 @@ def test_an_agent_in_the_kernel_is_known_by_its_code_and_settings(make, journal)
     assert ask_many(make("one"), ["a"], journal=journal) == first
     with pytest.raises(AgentError, match="different target"):
         ask_many(make("two"), ["a"], journal=journal)
+
+
+def test_a_policy_is_known_by_the_decision_that_it_holds(journal):
+    def always(decision):
+        return lambda call: decision
+
+    ask_many(echo, ["a"], journal=journal, policy=always(Edit({"amount": 5})))
+    with pytest.raises(AgentError, match="different policy"):
+        ask_many(echo, ["a"], journal=journal, policy=always(Edit({"amount": 6})))
 
 
 def test_a_new_token_is_fine_and_no_secret_is_stored(journal):
