@@ -3,42 +3,46 @@
 from __future__ import annotations
 
 import itertools
+from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..conversation import events as ev
 from ..conversation.parts import ToolCall
 
+_Calls = OrderedDict[str, ev.ToolCalled]
+
 
 class CallBook:
     def __init__(self, run_id: str, carried: Iterable[ToolCall]) -> None:
         self._new_ids = (f"{run_id}-{number}" for number in itertools.count())
         self._carried: dict[str, ev.ToolCalled] = {}
-        self._open: list[ev.ToolCalled] = []
-        self._abandoned: list[ev.ToolCalled] = []
+        self._open: _Calls = OrderedDict()
+        self._gated: _Calls = OrderedDict()
+        self._abandoned: _Calls = OrderedDict()
         self._held: list[Any] = []
         for call in carried:
             made = ev.ToolCalled(call.id, call.name, call.proposed_arguments)
             self._carried[call.id] = made
             if not call.is_question:
-                self._open.append(made)
+                self._open[made.id] = made
 
     def call(self, id: str | None, name: str, arguments: Any) -> Iterator[ev.Event]:
         if id is None:
             yield from self.settle()
             if again := _take(self._abandoned, name, arguments):
-                self._open.append(again)
+                self._open[again.id] = again
                 return
         made = ev.ToolCalled(id or next(self._new_ids), name, arguments)
         if self._carried.pop(made.id, None) != made:  # LangGraph repeats calls after a resume.
-            self._open.append(made)
+            self._open[made.id] = made
             yield made
 
     def result(
         self, id: str | None, output: Any, failed: bool, name: str | None
     ) -> Iterator[ev.Event]:
         if id is not None:
-            self._open = [call for call in self._open if call.id != id]
+            self._open.pop(id, None)
             yield ev.ToolReturned(id, output, failed, name)
             return
         # Held until it is clear whose it is: an earlier call may turn out to be gated.
@@ -48,8 +52,10 @@ class CallBook:
 
     def gate(self, name: str, arguments: Any) -> str:
         """The id of the call that an approval request is about. It gets no result in this run."""
-        call = _take(self._open, name, arguments)
-        return call.id if call else next(self._new_ids)
+        call = _take(self._open, name, arguments) or _take(self._abandoned, name, arguments)
+        call = call or ev.ToolCalled(self.new_id(), name, arguments)
+        self._gated[call.id] = call
+        return call.id
 
     def new_id(self) -> str:
         return next(self._new_ids)
@@ -57,16 +63,19 @@ class CallBook:
     def settle(self) -> Iterator[ev.Event]:
         for output in self._held:
             waiting = self._open or self._abandoned
-            yield ev.ToolReturned(waiting.pop(0).id if waiting else self.new_id(), output)
+            yield ev.ToolReturned(
+                waiting.popitem(last=False)[0] if waiting else self.new_id(), output
+            )
         self._held.clear()
 
     def restart(self) -> None:
-        self._abandoned += self._open
-        self._open = []
+        for calls in (self._gated, self._open):
+            self._abandoned.update(calls)
+            calls.clear()
 
 
-def _take(calls: list[ev.ToolCalled], name: str, arguments: Any) -> ev.ToolCalled | None:
-    for position, call in enumerate(calls):
+def _take(calls: _Calls, name: str, arguments: Any) -> ev.ToolCalled | None:
+    for id, call in calls.items():
         if call.name == name and call.arguments == arguments:
-            return calls.pop(position)
+            return calls.pop(id)
     return None

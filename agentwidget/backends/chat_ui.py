@@ -74,6 +74,7 @@ def _optional(http: Http, path: str, session_id: str) -> Any:
     try:
         return http.get(path, params={"session_id": session_id}, headers=routing_header(session_id))
     except RequestError as error:
-        if error.status is None:
+        # Taking a gateway's hiccup for an empty conversation would hide its waiting calls.
+        if error.status in (None, 429, 502, 504):
             raise
         return None

@@ -8,17 +8,18 @@ from typing import Any
 from urllib.parse import quote
 
 from ..conversation import events as ev
-from ..conversation.errors import RequestError, RunFailed
+from ..conversation.errors import AgentError, RequestError, RunFailed
 from ..transport.failures import run_failure
 from ..transport.http import Http
 from ..transport.reply import Reply
 from ..transport.shapes import dig
 from .base import Request
 from .invocations_input import invocation_input
-from .invocations_reader import InvocationsReader
+from .invocations_reader import InvocationsReader, restates_stream
 from .rejoin import IDLE_S, Patience
 
 ROUTE = "/api/invocations"
+_QUEUED = "Queued behind an earlier run"
 _FINAL = ("completed", "interrupted", "failed")
 
 
@@ -46,6 +47,7 @@ class _Invocation:
         self._streaming = request.options.mode == "stream"
         self._may_have_arrived = self._must_rewind = request.run.sent
         self._accepted = request.run.accepted
+        self._may_be_forgotten = False
         self._cursor: int | None = None
         self._state: Any = None
 
@@ -58,11 +60,15 @@ class _Invocation:
                 if (yield from self._advance()):
                     break
                 self._patience.answered()
-                self._patience.wait()
+                if self._has_unread_events and self._state["status"] != "queued":
+                    self._patience.reconnect()
+                else:
+                    self._patience.wait()
             except RequestError as error:
                 if not self._may_have_arrived and (error.unsent or not error.transient):
                     raise
                 self._may_have_arrived = True
+                self._may_be_forgotten |= error.server_down
                 self._patience.recover(error)
         yield from self._conclude()
 
@@ -70,16 +76,17 @@ class _Invocation:
         """One round of requests; True once the run is over and all of it has been read."""
         if not self._accepted and self._may_have_arrived:
             yield from self._look_for_run()
-        known_over = self._is_over
         if not self._accepted:
             yield from self._post()
-            known_over = self._is_over
-        elif self._streaming and not self._reader.ended:
-            yield from self._read_more()
+        elif self._has_unread_events:
+            yield from self._patience.despite_breaks(self._read_more())
         if not self._is_over:
             self._state = self._get_state()
-        # A run can end while its stream is cut, so its events are read once more after that.
-        return self._is_over and (known_over or self._reader.ended or not self._streaming)
+        return self._is_over and (not self._has_unread_events or self._patience.stream_is_spent())
+
+    @property
+    def _has_unread_events(self) -> bool:
+        return self._streaming and not self._reader.ended
 
     @property
     def _is_over(self) -> bool:
@@ -112,10 +119,12 @@ class _Invocation:
                     answer = reply.body()
                     # A receipt may say "completed" already, but it never holds the output.
                     self._state = answer if reply.status == 200 else None
+                    self._streaming &= not self._is_over
         except RequestError as error:
-            if error.status != 500:
+            if error.status not in (400, 500):
                 raise
-            # A failed blocking run is a 500 too. Without a run, asking again would not help.
+            # A failed blocking run gets these too. Without a run, asking again would not help.
+            self._may_have_arrived = True
             yield from self._look_for_run()
             if not self._accepted:
                 raise RunFailed(str(error), unsent=True) from None
@@ -124,7 +133,8 @@ class _Invocation:
         try:
             self._state = self._get_state()
         except RequestError as error:
-            if error.status != 404:
+            # A server in development forgets its runs when it restarts, tools run or not.
+            if error.status != 404 or self._may_be_forgotten:
                 raise
         else:
             yield from self._accept()
@@ -141,7 +151,7 @@ class _Invocation:
                 "gives. Check the address and the protocol."
             )
         if state["status"] == "queued":
-            self._request.control.report("Queued behind an earlier run")
+            self._request.control.report(_QUEUED)
         return state
 
     def _read_more(self) -> Iterator[ev.Event]:
@@ -153,12 +163,18 @@ class _Invocation:
             headers=self._headers,
             idle=IDLE_S,
         ) as reply:
-            self._patience.answered()
             yield from self._read(reply)
 
     def _read(self, reply: Reply) -> Iterator[ev.Event]:
+        control, earlier = self._request.control, self._request.earlier
+        # A queued run's stream is silent, so only the run that was left behind gives it away.
+        queued = self._cursor is None and bool(earlier) and earlier[-1].detached
+        control.report(_QUEUED if queued else None)
         for id, frame in reply.frames():
-            if id.isdecimal():
+            if queued:
+                queued = False
+                control.report(None)
+            if id.isdecimal() and len(id) < 100:
                 if self._cursor is not None and int(id) <= self._cursor:
                     continue
                 self._cursor = int(id)
@@ -180,9 +196,16 @@ class _Invocation:
         if self._state["status"] == "failed":
             yield from self._reader.flush()
             raise run_failure({"error": self._state.get("error") or "no reason was given"})
-        yield from self._rewind()
         output = self._state.get("output")
+        is_whole = restates_stream(output) or (output is not None and self._reader.silent)
+        if is_whole:
+            yield from self._rewind()
         yield from self._reader.result(output)
+        if self._has_unread_events and not is_whole:
+            raise AgentError(
+                "The run completed, but its stream breaks off each time, so the answer may be "
+                "incomplete. Rejoin it to read the rest."
+            )
         if self._request.run.decided and dig(output, "output") == [] and self._reader.silent:
             raise RunFailed(
                 "The agent had no waiting call any more, so nothing ran: it was answered "

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..conversation.decisions import Edit, Reject, Respond, require_json
-from ..conversation.parts import ToolCall
+from ..conversation.parts import ToolCall, as_text
 from ..transport.shapes import dig
 from .base import Request
 from .history import plain_messages
@@ -39,16 +39,17 @@ def _new_messages(request: Request) -> list[dict[str, Any]]:
 
 
 def _resume(calls: list[ToolCall]) -> Any:
-    by_interrupt: dict[Any, Any] = {}
+    answers: dict[Any, Any] = {}
+    decisions: dict[Any, dict[str, list[Any]]] = {}
     for call in sorted(calls, key=lambda call: _wire(call, "position") or 0):
         interrupt = _wire(call, "interrupt")
         if call.is_question and isinstance(call.decision, Respond):
-            by_interrupt[interrupt] = call.decision.message
-        elif _wire(call, "call_id"):  # The OpenAI template takes one list and refuses keys.
-            by_interrupt.setdefault(None, {"decisions": []})["decisions"].append(_decision(call))
+            answers[interrupt] = call.decision.message
         else:
-            answers = by_interrupt.setdefault(interrupt, {"decisions": []})
-            answers["decisions"].append(_decision(call))
+            # The OpenAI template, known by its call ids, takes one list and refuses keys.
+            key = None if _wire(call, "call_id") else interrupt
+            decisions.setdefault(key, {"decisions": []})["decisions"].append(_decision(call))
+    by_interrupt = answers | decisions
     return by_interrupt if len(by_interrupt) > 1 else next(iter(by_interrupt.values()))
 
 
@@ -64,7 +65,7 @@ def _decision(call: ToolCall) -> dict[str, Any]:
         case Reject(reason) if reason:
             sent["message"] = reason
         case Respond(message):
-            sent["message"] = message
+            sent["message"] = as_text(message)  # It stands in for a tool's result.
     if call_id := _wire(call, "call_id"):
         sent["call_id"] = call_id
     return sent

@@ -27,7 +27,8 @@ class InvocationsReader:
         self._started = False
         self._prose = Prose()
         self._calls = CallBook(run_id, carried)
-        self._streamed: Counter[str] = Counter()
+        self._streamed: Counter[int] = Counter()
+        self._interrupts: list[int] = []
         self._positions = itertools.count()
 
     def frame(self, frame: Any) -> Iterator[ev.Event]:
@@ -41,12 +42,16 @@ class InvocationsReader:
     def _other(self, kind: Any, frame: Any) -> Iterator[ev.Event]:
         if kind in ("message", "interrupt"):
             item = frame.get("message") if kind == "message" else frame
-            self._streamed[_fingerprint(item)] += 1
+            self._streamed[key := _fingerprint(item)] += 1
+            if kind == "interrupt":
+                self._interrupts.append(key)
             yield from self.item(item)
         elif kind == "run.started":
             if self._started:
                 yield from self.flush()
                 self._calls.restart()
+                while self._interrupts:  # They lapse with their attempt.
+                    self._streamed[self._interrupts.pop()] -= 1
                 yield ev.Restarted()
             self._started = True
         elif kind in ("run.completed", "run.failed"):
@@ -56,9 +61,8 @@ class InvocationsReader:
 
     def result(self, output: Any) -> Iterator[ev.Event]:
         """Whatever the stream did not already say: all of it, for a quiet handler."""
-        listed = dig(output, "output")
-        if isinstance(listed, list) and all(_role(item) for item in listed):
-            for item in listed:
+        if _is_template_result(output):
+            for item in output["output"]:
                 key = _fingerprint(item)
                 self._streamed[key] -= 1
                 if self._streamed[key] < 0:
@@ -136,17 +140,26 @@ class InvocationsReader:
             )
 
 
+def restates_stream(output: Any) -> bool:
+    """Whether a run's result says all that its stream did."""
+    return isinstance(output, str) or _is_template_result(output)
+
+
+def _is_template_result(output: Any) -> bool:
+    return dig(output, "output") == [] or any(map(_role, items(output, "output")))
+
+
 def _role(item: Any) -> str | None:
     role = text_at(item, "role") or text_at(item, "type")
     role = {"ai": "assistant", "AIMessageChunk": "assistant", "human": "user"}.get(role or "", role)
     return role if role in ("assistant", "tool", "interrupt", "user", "system") else None
 
 
-def _fingerprint(item: Any) -> str:
+def _fingerprint(item: Any) -> int:
     """Equal for an item in the stream and the same item in the result."""
     calls = [dig(call, "name") for call in items(item, "tool_calls")]
     said = [_role(item), dig(item, "content"), dig(item, "value"), calls]
-    return json.dumps(said, sort_keys=True)
+    return hash(json.dumps(said, sort_keys=True))
 
 
 def _description(request: dict[str, Any]) -> str | None:

@@ -52,7 +52,6 @@ class _BackgroundRun:
         while self._id and not self._is_over:
             try:
                 yield from self._advance()
-                self._patience.answered()
             except RequestError as error:
                 self._patience.recover(error)
         yield from conclude(self._reader, complete=self._done)
@@ -85,21 +84,34 @@ class _BackgroundRun:
 
     def _advance(self) -> Iterator[ev.Event]:
         path = f"{self._foreground.path}/{quote(self._id or '', safe='')}"
-        control, cursor = self._request.control, self._cursor
         if self._streaming:
-            params = {"stream": "true", "starting_after": max(cursor, 0)}
-            with self._http.open("GET", path, control, params=params, idle=IDLE_S) as reply:
-                self._patience.answered()
-                yield from self._read(reply)
-            if self._is_over or self._cursor > cursor:
+            yield from self._patience.despite_breaks(self._read_more(path))
+            if self._is_over:
                 return
-        state = self._http.get(path, control)
-        if dig(state, "status") in _UNFINISHED:
+        state = self._http.get(path, self._request.control)
+        self._patience.answered()
+        is_unfinished = dig(state, "status") in _UNFINISHED
+        if self._streaming and (is_unfinished or not self._patience.stream_is_spent()):
+            self._patience.reconnect()
+        elif is_unfinished:
             self._patience.wait()
         else:
             # The stream has nothing more to say, so the stored answer takes its place.
             self._must_rewind |= self._cursor >= 0
             yield from self._take(state)
+            yield from self._follow_move(number_at(state, "attempt_number") or 1)
+
+    def _read_more(self, path: str) -> Iterator[ev.Event]:
+        params = {"stream": "true", "starting_after": max(self._cursor, 0)}
+        control = self._request.control
+        with self._http.open("GET", path, control, params=params, idle=IDLE_S) as reply:
+            yield from self._read(reply)
+
+    def _follow_move(self, attempt: int) -> Iterator[ev.Event]:
+        """A stream names the conversation that a resumed run moved to. A status only implies it."""
+        if attempt > 1 and not self._streaming:
+            request = self._request
+            yield ev.Moved(f"{request.moved_to or request.session_id}::attempt-{attempt}")
 
     def _take(self, answer: Any) -> Iterator[ev.Event]:
         if self._must_rewind and dig(answer, "output"):

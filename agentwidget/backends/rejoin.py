@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
 
 from ..conversation.errors import AgentError, RequestError, RunFailed
+from ..conversation.events import Event
 from .base import Request
 
 IDLE_S = 30.0
 """Silence after which a stream that can be rejoined is opened afresh, in case it is dead."""
 
 _FIRST_PAUSE_S = 0.05
+_LAST_READS = 4
 
 
 class Patience:
@@ -21,12 +24,32 @@ class Patience:
         self._timeout = request.options.reconnect_timeout
         self._pause = _FIRST_PAUSE_S
         self._lost_at: float | None = None
+        self._reads_left = _LAST_READS
 
     def answered(self) -> None:
         self._lost_at = None
 
     def progressed(self) -> None:
-        self._pause = _FIRST_PAUSE_S
+        self._pause, self._reads_left, self._lost_at = _FIRST_PAUSE_S, _LAST_READS, None
+
+    def despite_breaks(self, stream: Iterator[Event]) -> Iterator[Event]:
+        """A broken stream proves nothing: the run's status says whether the server is there."""
+        try:
+            yield from stream
+        except RequestError as error:
+            if not error.transient or (error.retry_after or 0) > 0:
+                raise
+
+    def stream_is_spent(self) -> bool:
+        """Ask when the run is over and its stream is not. True after a few fruitless reads."""
+        if self._reads_left == _LAST_READS:
+            self._pause = _FIRST_PAUSE_S
+        self._reads_left -= 1
+        return self._reads_left < 0
+
+    def reconnect(self, longest: float = 1.0) -> None:
+        self._control.report("Reconnecting")
+        self.wait(longest)
 
     def wait(self, longest: float = 1.0) -> None:
         self._control.sleep(min(self._pause, longest))
@@ -43,13 +66,14 @@ class Patience:
             error.unsent = False
             raise error
         self._lost_at = self._lost_at or time.monotonic()
-        if time.monotonic() - self._lost_at >= self._timeout:
+        asked = error.retry_after or 0
+        if time.monotonic() + asked - self._lost_at >= self._timeout:
             raise AgentError(
-                f"Gave up reconnecting after {self._timeout:g} s. {error} The run may still be "
-                "going: rejoin it once the server is back."
+                f"Gave up reconnecting (reconnect_timeout is {self._timeout:g} s). {error} The "
+                "run may still be going: rejoin it once the server is back."
             )
-        self._control.report("Reconnecting")
-        self.wait(longest=3.0)
+        self.reconnect(longest=3.0)
+        self._control.sleep(asked)
 
 
 def cut_short(cause: str = "The stream ended before the answer did.") -> RunFailed:

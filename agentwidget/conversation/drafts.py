@@ -34,7 +34,7 @@ class Drafts:
             part.revision += 1
         if repeated := next((old for old in self._before_restart if old.text == text), None):
             self._before_restart.remove(repeated)
-            _void(repeated)
+            void(repeated)
 
     def seal(self) -> None:
         """Later deltas begin a new message, even under the same id."""
@@ -43,14 +43,14 @@ class Drafts:
             self._sealed.append(draft)
         self._open.clear()
 
-    def restart(self, first_part: int) -> None:
-        """Void what is unfinished, and let the new attempt replace what it says again."""
-        for draft in self._open.values():
-            _void(draft)
+    def restart(self, first_part: int) -> list[Text]:
+        """Let the new attempt replace what it says again. Returns what was left unfinished."""
+        abandoned = list(self._open.values())
         self.forget()
         self._before_restart = [
             p for p in self._parts[first_part:] if isinstance(p, Text) and p.kind == self._kind
         ]
+        return abandoned
 
     def forget(self) -> None:
         self.seal()
@@ -82,7 +82,7 @@ class Drafts:
         return None
 
 
-def _void(part: Text) -> None:
+def void(part: Text) -> None:
     # Emptied rather than removed: decisions in the log name calls by their position.
     part.chunks, part.done = [], True
     part.revision += 1

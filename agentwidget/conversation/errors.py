@@ -49,6 +49,8 @@ class RequestError(AgentError):
     Attributes:
         status: The HTTP status, or None when the connection itself failed.
         transient: Whether the same request may work a little later.
+        retry_after: The seconds that the server asked to be left alone for, if it did.
+        server_down: The host is there, but nothing listens on the port.
     """
 
     def __init__(
@@ -62,6 +64,8 @@ class RequestError(AgentError):
         super().__init__(message, unsent=unsent)
         self.status = status
         self.transient = transient
+        self.retry_after: float | None = None
+        self.server_down = False
 
 
 class SignInError(RequestError):

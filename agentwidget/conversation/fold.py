@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 import uuid
 from collections import defaultdict
 from datetime import datetime, timezone
 
 from . import events as ev
 from .decisions import Decision, Edit
-from .drafts import Drafts
+from .drafts import Drafts, void
 from .parts import Text, ToolCall
 from .turn import Run, Turn
 
@@ -20,6 +21,9 @@ class Fold:
         self._thoughts = Drafts("reasoning", turn.parts)
         self._unanswered: dict[str, list[ToolCall]] = defaultdict(list)
         self._agent: str | None = None
+        self._cited: set[ev.Cited] = set()
+        self._abandoned: list[Text] = []
+        self._parts_at_restart = 0
         self._mark()
 
     def apply(self, event: ev.Event, at: float) -> None:
@@ -29,6 +33,8 @@ class Fold:
             self._apply_detail(event)
         if self.turn.first_token_at is None and self.turn.parts:
             self.turn.first_token_at = at
+        if self._abandoned and len(self.turn.parts) > self._parts_at_restart:
+            self._void_abandoned()
 
     def _apply_content(self, event: ev.Event, at: float) -> bool:
         match event:
@@ -75,8 +81,7 @@ class Fold:
             case ev.Rejoining():
                 turn.status, turn.error, turn.detached = "running", None, False
             case ev.Restarted():
-                self._texts.restart(self._first_part)
-                self._thoughts.restart(self._first_part)
+                self._restart()
             case ev.Rewound():
                 self._rewind()
             case ev.Ended():
@@ -88,15 +93,18 @@ class Fold:
     def _apply_detail(self, event: ev.Event) -> None:
         turn = self.turn
         match event:
-            case ev.Cited() if event not in turn.citations:
+            case ev.Cited() if event not in self._cited:
+                self._cited.add(event)
                 turn.citations.append(event)
             case ev.TokensUsed():
                 used = turn.usage or ev.TokensUsed(0, 0)
                 turn.usage = ev.TokensUsed(used.input + event.input, used.output + event.output)
             case ev.CustomOutputs():
                 old, new = turn.custom_outputs, event.value
-                both_dicts = isinstance(old, dict) and isinstance(new, dict)
-                turn.custom_outputs = old | new if both_dicts else new
+                if isinstance(old, dict) and isinstance(new, dict):
+                    old.update(new)
+                else:
+                    turn.custom_outputs = copy.copy(new)  # The event's own stays as it came.
             case ev.Traced():
                 turn.runs[-1 if event.run is None else event.run].trace = event
             case ev.Rated():
@@ -147,6 +155,19 @@ class Fold:
         self._first_part = len(self.turn.parts)
         self._before = (self.turn.usage, len(self.turn.unknown_events), self._agent)
 
+    def _restart(self) -> None:
+        """Unfinished text stays until the new attempt has something to put in its place."""
+        for drafts in (self._texts, self._thoughts):
+            self._abandoned += drafts.restart(self._first_part)
+        self._parts_at_restart = len(self.turn.parts)
+        for call in self.turn.open_calls:  # The new attempt asks for what it still needs.
+            call.ticket = None
+            call.revision += 1
+
+    def _void_abandoned(self) -> None:
+        while self._abandoned:
+            void(self._abandoned.pop())
+
     def _rewind(self) -> None:
         turn = self.turn
         self._close_drafts()
@@ -155,6 +176,7 @@ class Fold:
         del turn.unknown_events[unknown_count:]
         self._unanswered.clear()
         for call in turn.runs[-1].carried:
+            call.ticket = None
             call.output, call.failed, call.returned, call.ended_at = None, False, False, None
             call.revision += 1
             self._unanswered[call.id].append(call)
@@ -163,6 +185,8 @@ class Fold:
         turn = self.turn
         turn.status, turn.error, turn.detached = event.status, event.error, event.detached
         turn.activity = None
+        if event.status == "completed":
+            self._void_abandoned()
         self._close_drafts()
         if turn.runs:
             run = turn.runs[-1]

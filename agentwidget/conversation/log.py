@@ -67,10 +67,16 @@ class Conversation:
             return []
         return [call for call in self.active.open_calls if call.decision is None]
 
-    def history_before(self, turn: Turn) -> list[Turn]:
-        """The turns that the agent should see. One that came to nothing is left out."""
+    def history_before(self, turn: Turn, *, on_server: bool = False) -> list[Turn]:
+        """The turns that the agent should see. One that came to nothing is left out, unless it
+        has reached a server that keeps the history."""
         return [
             earlier
             for earlier in self.turns[: turn.index]
-            if not earlier.superseded and (earlier.parts or earlier.status == "completed")
+            if not earlier.superseded
+            and (
+                earlier.parts
+                or earlier.status == "completed"
+                or (on_server and earlier.runs and earlier.runs[0].sent)
+            )
         ]

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from ..backends.base import Agent
 from ..backends.options import Options
 from ..conversation import events as ev
+from ..conversation import limits
 from ..conversation.decisions import Decision, require_json
 from ..conversation.errors import AgentError, UsageError
 from ..conversation.parts import ToolCall, as_text
@@ -34,6 +36,8 @@ class Engine:
         self.always_allowed: set[str] = set()
         self.job: TurnJob | None = None
         self.opening: Job | None = None
+        self.start_work: Callable[[Callable[[], None]], object] = partial(start_thread, name="turn")
+        """A batch runs turns on its own workers."""
         self.closed = False
         self.must_recall = options.session_id is not None and not self.conversation.turns
         """The server may hold earlier turns, which have to come before any new one."""
@@ -56,7 +60,10 @@ class Engine:
         try:
             agent = self.connect()
             if self.must_recall and agent.recall:
-                self.ledger.commit(numbered(agent.recall(self.ledger.header.session_id)))
+                recalled = agent.recall(self.ledger.header.session_id)
+                for event in recalled:
+                    limits.weigh(event)
+                self.ledger.commit(numbered(recalled))
             self.must_recall = False
             job.finish()
         except Exception as error:
@@ -103,7 +110,7 @@ class Engine:
         if not prompt.strip():
             raise UsageError("The prompt is empty. Write something to send.")
         with self.ledger.lock:
-            self._require_idle()
+            self.require_idle()
             if replaces is not None and not self.can_replace(self.conversation.turns[replaces]):
                 raise UsageError(
                     "That turn cannot be replaced: the agent keeps the history, or tools have "
@@ -135,7 +142,7 @@ class Engine:
 
     def rejoin(self, turn: Turn) -> TurnJob:
         with self.ledger.lock:
-            self._require_idle()
+            self.require_idle()
             if not turn.can_rejoin:
                 raise UsageError("That turn has no run to rejoin. Retry it, or send a new message.")
             return self._launch(turn, [ev.Rejoining()])
@@ -151,8 +158,8 @@ class Engine:
                     "That call is not waiting for a decision; it may have been decided already. "
                     "`session.pending` lists the calls that wait."
                 )
-            by = approvals.person(self.actor, via)
-            made: list[ev.Event] = [approvals.decided(turn, c, d, by) for c, d in decisions]
+            by, position = approvals.person(self.actor, via), approvals.positions(turn)
+            made: list[ev.Event] = [approvals.decided(position[c], c, d, by) for c, d in decisions]
             if len(made) == len(pending):
                 return self._launch(turn, [*made, started()])
             self.ledger.commit((turn.index, event) for event in made)
@@ -190,14 +197,18 @@ class Engine:
         if first:
             self.ledger.commit((turn.index, event) for event in first)
         self.job = job = TurnJob(self, turn, tap)
-        start_thread(job.work, "turn")
+        try:
+            self.start_work(job.work)
+        except BaseException:  # A kernel interrupt here must not leave the turn running.
+            job.stop()
+            raise
         return job
 
     def _require_open(self) -> None:
         if self.closed:
             raise UsageError("This session is closed. Start a new one.")
 
-    def _require_idle(self) -> None:
+    def require_idle(self) -> None:
         self._require_open()
         if self.must_recall:
             raise AgentError("The conversation has not been fetched yet. Wait for it, then retry.")

@@ -6,10 +6,11 @@ import contextlib
 import json
 import os
 import secrets
+import stat
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -37,7 +38,20 @@ class Header(msgspec.Struct, frozen=True, omit_defaults=True):
 
 class _Stamp(msgspec.Struct):
     at: float
-    turn: int | None = None
+    turn: Annotated[int, msgspec.Meta(ge=0)] | None = None
+
+
+_decode_stamp = msgspec.json.Decoder(_Stamp).decode
+_decode_event = msgspec.json.Decoder(Event).decode
+_MISFITS = (
+    msgspec.ValidationError,
+    ValueError,
+    LookupError,
+    TypeError,
+    OverflowError,
+    OSError,
+    RecursionError,
+)
 
 
 @dataclass
@@ -76,18 +90,23 @@ def parse(data: bytes, path: Path) -> Saved:
     conversation, whole_bytes = Conversation(), len(data)
     for number, line in lines[1:]:
         try:
-            fields = json.loads(line)
-        except (ValueError, RecursionError) as error:
-            if number == lines[-1][0] and not isinstance(error, RecursionError):
-                whole_bytes = data.rindex(line)  # Torn by a crash in mid-write.
-                break
-            raise _damaged(path, number, error) from None
-        try:
-            stamp = msgspec.convert(fields, _Stamp)
-            conversation.apply((stamp.turn, stamp.at, msgspec.convert(fields, Event)))
-        except (ValueError, LookupError, TypeError, OverflowError, OSError) as error:
+            conversation.apply(_entry(line))
+        except (json.JSONDecodeError, UnicodeError) as error:
+            if number != lines[-1][0]:
+                raise _damaged(path, number, error) from None
+            whole_bytes = data.rindex(line)  # Torn by a crash in mid-write.
+        except _MISFITS as error:
             raise _damaged(path, number, error) from None
     return Saved(header, conversation, whole_bytes)
+
+
+def _entry(line: bytes) -> Entry:
+    try:
+        stamp, event = _decode_stamp(line), _decode_event(line)
+    except msgspec.DecodeError:  # It is far the faster, but refuses NaN and half an emoji.
+        fields = json.loads(line)
+        stamp, event = msgspec.convert(fields, _Stamp), msgspec.convert(fields, Event)
+    return stamp.turn, stamp.at, event
 
 
 def _header(line: bytes, path: Path) -> Header:
@@ -118,7 +137,15 @@ def _damaged(path: Path, number: int, error: Exception) -> FileError:
     )
 
 
+def require_ordinary(path: Path) -> None:
+    """A device or a pipe would be read for ever, or replaced by `save`."""
+    with contextlib.suppress(OSError):
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise FileError(f"{path} is not an ordinary file. Give the path of a .jsonl file.")
+
+
 def read(path: Path) -> Saved:
+    require_ordinary(path)
     try:
         return parse(path.read_bytes(), path)
     except OSError as error:

@@ -7,6 +7,7 @@ import io
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from ..conversation.errors import FileError
 from ..conversation.events import Entry
@@ -31,6 +32,7 @@ class Journal:
 
     def open(self, fresh: Header) -> Saved:
         """What the file holds; a new file begins with `fresh`."""
+        file_format.require_ordinary(self.path)
         try:
             file = self._lock()
             file.seek(0)
@@ -99,30 +101,23 @@ class Journal:
         found = os.fstat(file.fileno())
         if found.st_size != self._size or found.st_nlink == 0:
             raise FileError(
-                f"Another session has written to the journal {self.path} since this one read "
-                "it. Use the newer session, or open the journal again."
+                f"Another session or program has changed the journal {self.path} since this "
+                "session read it. Use the newer session, or open the journal again."
             )
 
     def _lock(self) -> io.FileIO:
-        import portalocker
-
         try:
             file = io.FileIO(self.path, "a+")
         except OSError as error:
             raise file_format.cannot_write(self.path, error) from None
-        try:
-            portalocker.lock(file, portalocker.LOCK_EX | portalocker.LOCK_NB)
-        except portalocker.LockException as error:
-            file.close()
-            if isinstance(error, portalocker.AlreadyLocked):
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(file.close)
+            if not _take_lock(file, self.path):
                 raise FileError(
-                    f"Another session is writing to the journal {self.path}. Wait for its turn "
-                    "to end or stop it, or give this session a journal of its own."
-                ) from None
-            raise FileError(
-                f"The journal {self.path} is on a file system without locks. Put it on a local "
-                "disk, and copy it with `save`."
-            ) from None
+                    f"The journal {self.path} is on a file system without locks. Put it on a "
+                    "local disk, and copy it with `save`."
+                )
+            on_failure.pop_all()
         self._file = file
         return file
 
@@ -130,3 +125,25 @@ class Journal:
         if self._file:
             self._file.close()
             self._file = None
+
+
+def require_no_writer(path: Path) -> None:
+    """Replacing a journal in use would send the rest of its turn to a deleted file."""
+    with contextlib.suppress(OSError), io.FileIO(path) as file:
+        _take_lock(file, path)
+
+
+def _take_lock(file: Any, path: Path) -> bool:
+    """False if the file system has no locks. Closing the file lets go."""
+    import portalocker
+
+    try:
+        portalocker.lock(file, portalocker.LOCK_EX | portalocker.LOCK_NB)
+    except portalocker.AlreadyLocked:
+        raise FileError(
+            f"Another session is writing to the journal {path}. Wait for its turn to end or stop "
+            "it, or use another file."
+        ) from None
+    except portalocker.LockException:
+        return False
+    return True

@@ -11,7 +11,7 @@ from ..conversation.events import Event
 from ..conversation.log import Conversation
 from . import file_format
 from .file_format import Header
-from .journal import Journal
+from .journal import Journal, require_no_writer
 
 Listener = Callable[[int | None], None]
 """Told the index of the turn that changed, under the lock. It must return at once."""
@@ -62,6 +62,8 @@ class Ledger:
                 self.commit([])
                 return
             entries = list(self.conversation.log)
+        file_format.require_ordinary(path)
+        require_no_writer(path)
         file_format.write(path, header, entries)
 
     def _release_if_idle(self, journal: Journal) -> None:

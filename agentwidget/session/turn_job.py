@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import queue
 import uuid
+from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING
 
 from ..backends.base import Agent, Request
@@ -14,6 +15,7 @@ from ..conversation.errors import AgentError, FileError, RunFailed
 from ..conversation.turn import Turn
 from ..transport.control import Control, Stopped
 from . import approvals
+from .catch_up import caught_up, said_so_far
 from .job import Job, as_agent_error
 
 if TYPE_CHECKING:
@@ -65,7 +67,8 @@ class TurnJob(Job):
         with self._ledger.lock:
             if not self.done.is_set():
                 self._control.stop()
-                self._end(cut_off(self.turn, "stopped", None, may_live=True))
+                unsent = self._control.nothing_arrived and not self._is_rejoin
+                self._end(cut_off(self.turn, "stopped", None, may_live=True, unsent=unsent))
 
     def _connect(self) -> Agent:
         engine = self._engine
@@ -91,7 +94,7 @@ class TurnJob(Job):
         request = Request(
             run=turn.runs[-1],
             turn=turn,
-            earlier=conversation.history_before(turn),
+            earlier=conversation.history_before(turn, on_server=agent.keeps_history),
             instructions=conversation.instructions,
             session_id=ledger.header.session_id,
             moved_to=conversation.moved_to,
@@ -99,7 +102,17 @@ class TurnJob(Job):
             options=self._engine.options,
             control=control,
         )
-        for event in agent.backend.run(request):
+        events = agent.backend.run(request)
+        try:
+            behind = said_so_far(conversation.log, turn.index) if self._is_rejoin else 0
+            self._take(caught_up(events, behind) if behind else events)
+        finally:
+            if isinstance(events, Generator):  # Or an error's traceback would hold its connection.
+                events.close()
+
+    def _take(self, events: Iterator[ev.Event]) -> None:
+        ledger, turn, control = self._ledger, self.turn, self._control
+        for event in events:
             self._size += limits.weigh(event)
             if self._size > limits.TURN_BYTES:
                 raise limits.turn_too_large()

@@ -21,6 +21,8 @@ class Control:
         self.stopped = False
         self.exchanges: list[Exchange] | None = None
         """Where the work's requests are noted, if anywhere."""
+        self.nothing_arrived = False
+        """True while the work waits after its every request was turned away."""
         self._woken = threading.Event()
         self._lock = threading.Lock()
         self._interrupts: list[Callable[[], object]] = []

@@ -67,7 +67,9 @@ def run_failure(body: Any) -> RunFailed:
     )
 
 
-def status_failure(subject: str, status: int, body: Any) -> AgentError:
+def status_failure(
+    subject: str, status: int, body: Any, retry_after: float | None = None
+) -> AgentError:
     """The error for an HTTP status that is neither a success nor a refused sign-in."""
     if error_code(body) in _ADVICE_BY_CODE or (status in (401, 403) and error_code(body)):
         return run_failure(body)
@@ -81,11 +83,16 @@ def status_failure(subject: str, status: int, body: Any) -> AgentError:
         cause, advice = "failed", SEE_LOGS
     else:
         cause, advice = "refused the request", "Check the prompt and the options."
+    if retry_after:
+        advice += f" It asks for a pause of {retry_after:.0f} s."
     detail = f": {sentence(error_text(body))}" if body else "."
-    return RequestError(
+    turned_away = status == 503 and retry_after is not None
+    error = RequestError(
         f"{subject.replace('the ', 'The ', 1)} {cause} (HTTP {status}){detail} {advice}",
         status=status,
         transient=status in (408, 429) or status >= 500,
         # Model Serving reports an exception in the agent as a 400, so a 400 proves nothing.
-        unsent=status in (404, 405, 413, 415, 422, 429),
+        unsent=turned_away or status in (404, 405, 413, 415, 422, 429),
     )
+    error.retry_after = retry_after
+    return error

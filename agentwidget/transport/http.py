@@ -110,13 +110,14 @@ class Http:
                     raise SignInError(self._credentials.refusal(status), status=status)
                 refreshed = True
                 continue
-            pause = _pause(reply, content, attempt, time.monotonic() - began)
+            asked = _retry_after(reply.headers.get("retry-after"))
+            pause = _pause(status, asked, content, attempt, time.monotonic() - began)
             if pause is None:
-                error = status_failure(self.subject, status, content)
-                error.unsent |= status == 503 and "retry-after" in reply.headers
-                raise error
+                raise status_failure(self.subject, status, content, asked)
+            control.nothing_arrived = len(control.exchanges or ()) == attempt + 1
             control.report(pause[1])
             control.sleep(pause[0])
+            control.nothing_arrived = False
 
     @contextlib.contextmanager
     def _send(
@@ -125,7 +126,7 @@ class Http:
         signed = self._credentials.headers()
         headers = httpx.Headers(exchange.headers)
         headers.update(signed)
-        secrets = _secrets(signed)
+        secrets = _secrets({**self._params, **signed})
         try:
             line = self._idle.pop()
         except IndexError:
@@ -146,7 +147,7 @@ class Http:
             control.check()
             raise self._broken(error) from None
         finally:
-            if line.cut:
+            if line.cut or control.stopped:
                 line.client.close()
             else:
                 self._idle.append(line)
@@ -161,12 +162,14 @@ class Http:
             )
         cause = str(error).rstrip(".") or type(error).__name__
         if isinstance(error, _NEVER_LEFT):
-            return RequestError(
+            unreachable = RequestError(
                 f"Cannot reach {self.subject}: {cause}. Check the address, and that the "
                 "server is running.",
                 transient=True,
                 unsent=True,
             )
+            unreachable.server_down = "refused" in cause
+            return unreachable
         return RequestError(f"The connection to {self.subject} broke: {cause}.", transient=True)
 
 
@@ -181,16 +184,17 @@ def _secrets(headers: Mapping[str, str]) -> list[str]:
     return [value for value in values if len(value) >= 12]
 
 
-def _pause(reply: Reply, body: Any, attempt: int, waited: float) -> tuple[float, str] | None:
+def _pause(
+    status: int, asked: float | None, body: Any, attempt: int, waited: float
+) -> tuple[float, str] | None:
     """How long to wait before asking again, and why; None if the request must not be repeated."""
-    asked = _retry_after(reply.headers.get("retry-after"))
     backoff = min(0.5 * 2.0**attempt, 5.0) if asked is None else asked
-    if reply.status == 503 and _WAKING.search(error_text(body)) and waited < _WAKING_S:
+    if status == 503 and _WAKING.search(error_text(body)) and waited + backoff < _WAKING_S:
         return max(backoff, 0.1), "Waking the endpoint"
     # A bare 503 may come from a proxy that lost the agent halfway through its run.
-    busy = reply.status == 429 or (reply.status == 503 and asked is not None)
+    busy = status == 429 or (status == 503 and asked is not None)
     if busy and attempt < _BUSY_TRIES - 1 and backoff <= _LONGEST_RETRY_AFTER_S:
-        return backoff, "Rate limited, waiting" if reply.status == 429 else "Server busy, waiting"
+        return backoff, "Rate limited, waiting" if status == 429 else "Server busy, waiting"
     return None
 
 
@@ -199,6 +203,6 @@ def _retry_after(value: str | None) -> float | None:
         return None
     with contextlib.suppress(ValueError):
         return max(0.0, float(value))
-    with contextlib.suppress(ValueError):
+    with contextlib.suppress(ValueError, OverflowError):
         return max(0.0, email.utils.parsedate_to_datetime(value).timestamp() - time.time())
     return None

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import httpx
+import msgspec
 from httpx_sse import EventSource
 
 from ..conversation import limits
+from .watchdog import Watchdog
 
 DONE = "[DONE]"
-_DRAIN_S = 0.25
-_decode = json.JSONDecoder().decode
+_impatience = Watchdog(0.15)
+_decode = msgspec.json.Decoder().decode
 
 
 class Reply:
@@ -62,16 +64,9 @@ class Reply:
 
     def drain(self) -> None:
         """Read to the end after the closing event, so that the connection can be reused."""
-        impatience = threading.Timer(_DRAIN_S, self._hang_up)
-        impatience.start()
-        try:
+        with _impatience.watching(self._hang_up), contextlib.suppress(httpx.HTTPError):
             for _ in self._chunks:
                 pass
-        except httpx.HTTPError:
-            pass
-        finally:
-            impatience.cancel()
-            impatience.join()
 
     def _metered(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         for chunk in chunks:
@@ -85,7 +80,10 @@ class Reply:
             text = text.replace(secret, "[hidden]")
         self._heard(text)
         try:
-            return _decode(text)
+            try:
+                return _decode(text)
+            except msgspec.DecodeError:  # It is the faster, but refuses NaN and half an emoji.
+                return json.loads(text)
         except ValueError:
             return text.strip()
         except RecursionError:

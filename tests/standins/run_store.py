@@ -105,7 +105,10 @@ class RunServer:
         for run in list(self.runs.values()):
             run.thread.join(10)
         if forget:
-            self.runs.clear()
+            lost, self.runs = self.runs, {}
+            self._life += 1
+            for run in lost.values():
+                run.wake()
         for run in list(self.runs.values()):
             if not run.is_over:
                 self.launch(run)
