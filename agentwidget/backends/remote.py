@@ -64,7 +64,7 @@ def trace_store(
         profile = uri.partition("://")[2] or options.profile
         workspace = workspace or Workspace.sign_in(options.workspace, profile)
         return TraceStore.in_workspace(workspace, experiment)
-    return TraceStore.at(uri, experiment, signed_in=True) if uri.startswith("http") else None
+    return TraceStore.at(uri, experiment, signed_in=True) if uri else None
 
 
 def _at_url(target: Target, options: Options) -> Agent:
