@@ -13,7 +13,7 @@ MB = 1_000_000
 EVENT_BYTES = 100 * MB
 TURN_BYTES = 250 * MB
 NESTING = 100
-EVENT_OVERHEAD = 100
+EVENT_OVERHEAD = 200
 """What each event counts towards a turn's size, on top of its content."""
 
 _ADVICE = "Have the agent return less, or a link to the data."

@@ -86,13 +86,16 @@ def parse(data: bytes, path: Path) -> Saved:
     lines = [(number, line) for number, line in enumerate(data.splitlines(), 1) if line.strip()]
     if b"\0" in data[:4]:
         raise FileError(f"{path} is not UTF-8. Save it as UTF-8, then open it again.")
-    header = _header(lines[0][1] if lines else b"", path)
+    if not lines:
+        raise FileError(f"{path} is empty, so it is not a saved conversation. Check the path.")
+    header = _header(lines[0][1], path)
     conversation, whole_bytes = Conversation(), len(data)
     for number, line in lines[1:]:
         try:
             conversation.apply(_entry(line))
         except (json.JSONDecodeError, UnicodeError) as error:
-            if number != lines[-1][0]:
+            was_finished = data.endswith(b"\n") and line.rstrip(b", ").endswith(b"}")
+            if number != lines[-1][0] or was_finished:
                 raise _damaged(path, number, error) from None
             whole_bytes = data.rindex(line)  # Torn by a crash in mid-write.
         except _MISFITS as error:
@@ -119,9 +122,11 @@ def _header(line: bytes, path: Path) -> Header:
             f"{path} is not a saved conversation: its first line is not agentwidget's header. "
             "Check the path."
         )
-    if fields.get("version") != VERSION:
+    if type(version := fields.get("version")) is not int or version < 1:
+        raise _damaged(path, 1, ValueError(f"{version!r} is not a format version"))
+    if version != VERSION:
         raise FileError(
-            f"{path} has format version {fields.get('version')!r}, and this agentwidget reads "
+            f"{path} has format version {version}, and this agentwidget reads "
             f"version {VERSION}. Upgrade agentwidget to open it."
         )
     try:
