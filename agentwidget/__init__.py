@@ -4,6 +4,7 @@
 >>> AgentChat("demo")
 """
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from .conversation.decisions import Approve, Edit, Reject, Respond
@@ -13,28 +14,42 @@ from .conversation.turn import Turn
 from .session.session import Session
 
 if TYPE_CHECKING:
+    from .batch.ask import ask_many
+    from .batch.evaluation import evaluation_rows
+    from .batch.predict import predict_fn
     from .widget.chat import AgentChat
+    from .widget.compare import Compare
 
 __all__ = [
     "AgentChat",
     "AgentError",
     "Approve",
+    "Compare",
     "Edit",
     "Reject",
     "Respond",
     "Session",
     "ToolCall",
     "Turn",
+    "ask_many",
+    "evaluation_rows",
+    "predict_fn",
 ]
+
+# A script that only uses Session should not pay for importing ipywidgets or narwhals.
+_ON_FIRST_USE = {
+    "AgentChat": ".widget.chat",
+    "Compare": ".widget.compare",
+    "ask_many": ".batch.ask",
+    "evaluation_rows": ".batch.evaluation",
+    "predict_fn": ".batch.predict",
+}
 
 
 def __getattr__(name: str) -> Any:
-    # A script that only uses Session should not pay for importing ipywidgets.
-    if name == "AgentChat":
-        from .widget.chat import AgentChat
-
-        return AgentChat
-    raise AttributeError(f"module 'agentwidget' has no attribute {name!r}")
+    if name not in _ON_FIRST_USE:
+        raise AttributeError(f"module 'agentwidget' has no attribute {name!r}")
+    return getattr(importlib.import_module(_ON_FIRST_USE[name], __name__), name)
 
 
 def __dir__() -> list[str]:

@@ -12,5 +12,6 @@ if not os.environ.get("AGENTWIDGET_LIVE_TARGET"):
 os.environ |= {
     "DO_NOT_TRACK": "true",
     "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",  # Or MLflow fetches model prices from the internet.
     "LANGSMITH_TRACING": "false",
 }

@@ -6,6 +6,7 @@ import re
 import unicodedata
 from typing import TYPE_CHECKING
 
+from .decisions import Reject, Respond
 from .parts import ToolCall
 
 if TYPE_CHECKING:
@@ -30,6 +31,13 @@ def call_state(call: ToolCall, turn: Turn) -> str:
 
 def verdict(call: ToolCall) -> str | None:
     return f"{_DECIDED[call.decision.type]} by {call.decided_by}" if call.decision else None
+
+
+def said(call: ToolCall) -> object:
+    """The reason or the response that came with the decision."""
+    if isinstance(call.decision, Reject):
+        return call.decision.reason
+    return call.decision.message if isinstance(call.decision, Respond) else None
 
 
 def revealed(text: str) -> str:

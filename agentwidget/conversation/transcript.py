@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .display import call_state, fenced, revealed, verdict
+from .display import call_state, fenced, revealed, said, verdict
 from .parts import Text, ToolCall, as_text
 
 if TYPE_CHECKING:
@@ -129,8 +129,7 @@ def _call_title(call: ToolCall, turn: Turn) -> str:
 
 def _call_data(call: ToolCall) -> list[str]:
     data = [revealed(as_text(call.arguments, indent=2))] if call.arguments != {} else []
-    said = getattr(call.decision, "reason", None) or getattr(call.decision, "message", None)
-    result = call.output if call.returned else said
+    result = call.output if call.returned else said(call)
     return data if result is None else [*data, as_text(result, indent=2)]
 
 

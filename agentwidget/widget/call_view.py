@@ -1,0 +1,126 @@
+"""A tool call as the page draws it. Values travel as text, because JavaScript rounds numbers."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from ..conversation.decisions import Edit
+from ..conversation.display import revealed, said, verdict
+from ..conversation.errors import UsageError
+from ..conversation.parts import ToolCall, as_text
+from ..conversation.tables import parsed, table_of
+
+PREVIEW_CHARS = 4_000
+_SUMMARY_CHARS = 160
+_CELL_CHARS = 500
+_CELL_OVERHEAD = 10
+_KINDS: dict[type, str] = {str: "string", bool: "boolean", int: "number", float: "number"}
+
+
+def call_view(call: ToolCall, state: str, room: int = PREVIEW_CHARS) -> dict[str, Any]:
+    """`room` is how much of each value to show. What a person decides on is never cut."""
+    ran = call.returned and call.started_at and call.ended_at and state in ("done", "failed")
+    view = {
+        "kind": "call",
+        "agent": call.agent,
+        "name": revealed(call.name),
+        "state": state,
+        "seconds": (call.ended_at or 0) - (call.started_at or 0) if ran else None,
+        "summary": _summary(call.arguments),
+        "fields": _fields(call, None if call.ticket else room),
+        "result": _result(call.output, room) if call.returned else None,
+    }
+    if call.approval:
+        reason = said(call)
+        view["approval"] = {
+            "ticket": call.ticket,
+            "allowed": [kind for kind in call.allowed if kind != "edit" or _is_editable(call)],
+            "description": call.description and revealed(call.description),
+            "isQuestion": call.is_question,
+            "note": call.note,
+            "decision": call.decision and call.decision.type,
+            "verdict": verdict(call),
+            "said": None if reason is None else as_text(reason),
+        }
+    return view
+
+
+def edit_of(call: ToolCall, texts: dict[str, str]) -> Edit:
+    """The edit that a card's changed fields spell. Each keeps the type of what was proposed."""
+    if not _is_editable(call) or texts.keys() - call.proposed_arguments.keys():
+        raise UsageError("Only the arguments on the card can be edited.")
+    return Edit({name: _value(name, text, call) for name, text in texts.items()})
+
+
+def _value(name: str, text: str, call: ToolCall) -> Any:
+    proposed = call.proposed_arguments[name]
+    if isinstance(proposed, str):
+        return text
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{name} is not valid JSON ({error}). Correct it.") from None
+    if proposed is not None and _kind(value) != _kind(proposed):
+        raise UsageError(f"{name} must stay a {_kind(proposed)}. Correct it.")
+    is_exact_float = type(proposed) is float and abs(value) <= 2**53
+    return float(value) if is_exact_float else value
+
+
+def _kind(value: Any) -> str:
+    return (_KINDS | {list: "list", dict: "dict"}).get(type(value), "any")
+
+
+def _is_editable(call: ToolCall) -> bool:
+    return isinstance(call.proposed_arguments, dict) and bool(call.proposed_arguments)
+
+
+def _fields(call: ToolCall, room: int | None) -> list[dict[str, Any]]:
+    arguments, proposed = (
+        value if isinstance(value, dict) else {"arguments": value}
+        for value in (call.arguments, call.proposed_arguments)
+    )
+    fields = []
+    for name, value in arguments.items():
+        text = as_text(value, indent=2)
+        field = {"name": revealed(name), "kind": _kind(value), **_cut(text, room)}
+        field["text"] = revealed(field["text"])
+        if call.ticket and "edit" in call.allowed:
+            field["source"] = {"name": name, "text": text}
+        if name in proposed and repr(proposed[name]) != repr(value):
+            field["was"] = revealed(as_text(proposed[name], indent=2)[:room])
+        fields.append(field)
+    return fields
+
+
+def _summary(arguments: Any) -> str:
+    if isinstance(arguments, dict):
+        pairs = list(arguments.items())[:8]
+        arguments = ", ".join(f"{name}: {as_text(v)[:_SUMMARY_CHARS]}" for name, v in pairs)
+    return revealed(" ".join(as_text(arguments)[:_SUMMARY_CHARS].split()))
+
+
+def _result(output: Any, room: int) -> dict[str, Any]:
+    data = parsed(output)
+    if table := table_of(data):
+        columns, rows = table
+        longest = room * _CELL_CHARS // PREVIEW_CHARS
+        shown: list[list[str]] = []
+        is_cut = False
+        for row in rows:
+            if room <= 0:
+                break
+            cells = ["" if value is None else as_text(value) for value in row]
+            is_cut |= any(len(cell) > longest for cell in cells)
+            shown.append([cell if len(cell) <= longest else f"{cell[:longest]}…" for cell in cells])
+            room -= sum(len(cell) + _CELL_OVERHEAD for cell in shown[-1]) + 1
+        return {"columns": columns, "rows": shown, "rest": len(rows) - len(shown), "isCut": is_cut}
+    # Indenting is slow in Python, and it would lengthen a result that is cut anyway.
+    text = as_text(output)
+    text = as_text(data, indent=2) if len(text) <= 25 * PREVIEW_CHARS else text
+    return {"isJson": not isinstance(data, str), **_cut(text, room)}
+
+
+def _cut(text: str, room: int | None) -> dict[str, Any]:
+    shown = text[:room]
+    return {"text": shown, "rest": len(text) - len(shown)}

@@ -1,0 +1,164 @@
+"""`AgentChat`: a conversation with an agent, in a notebook."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ..backends.options import Options
+from ..conversation.errors import UsageError
+from ..conversation.turn import Turn
+from ..session.session import Session
+from . import requests as rq
+from .pane import Pane
+from .successors import journals, next_options
+from .surface import LOOK, Surface, split_look
+
+
+class AgentChat(Surface):
+    """A chat with an agent. Display it as a cell's last line.
+
+    >>> chat = AgentChat("apps/my-agent")
+    >>> chat
+
+    Args:
+        target: Anything that `Session` takes, or a `Session` to show. Leave it out to pick from
+            the workspace's agents.
+        **options: Those of `Session`, and title, height, theme, suggestions, placeholder and
+            static_copy (False keeps the transcript out of the notebook file).
+
+    Attributes:
+        status: A trait to observe: "idle", "connecting", or the latest turn's status.
+    """
+
+    def __init__(self, target: Any = None, **options: Any) -> None:
+        self._prepare()
+        look = split_look(options)
+        self._options = Options.of(options, also=LOOK)
+        self._can_pick = target is None
+        self._current: Pane | None = None
+        self._again: Callable[[], Session] | None = None
+        if isinstance(target, Session):
+            if options:
+                raise UsageError(
+                    f"The Session has its options already. Pass {min(options)}= to Session instead."
+                )
+            self._options = target._engine.options
+            self._show(target, is_owned=False)
+        elif target is not None:
+            self._show(Session(target, **options))
+            self._reopen_later_journals(target)
+        self._first_options = options
+        super().__init__(look)
+
+    @classmethod
+    def replay(cls, path: str | os.PathLike[str], speed: float = 1.0, **look: Any) -> AgentChat:
+        """Play a saved conversation with no network, `speed` times as fast as it was recorded.
+
+        >>> AgentChat.replay("refund.jsonl", speed=2)
+        """
+        from ..session.replay import replay_session
+
+        chat = cls(replay_session(path, speed), **look)
+        chat._owned += chat._panes
+        chat._again = lambda: replay_session(path, speed)
+        return chat
+
+    @property
+    def session(self) -> Session:
+        """The conversation on screen, from Python."""
+        if self._current is None:
+            # An AttributeError too, or `inspect` and tab completion would trip over it.
+            raise _NotPicked("No agent is picked yet. Pick one in the widget, or pass a target.")
+        return self._current.session
+
+    @property
+    def sessions(self) -> list[Session]:
+        """Every conversation of this widget, oldest first."""
+        return [pane.session for pane in self._panes]
+
+    def ask(self, prompt: str = "", *, input: Any = None) -> Turn:
+        """`Session.ask`, shown live in the widget.
+
+        >>> chat.ask("Where is order 1041?").text
+        """
+        with self._settling():
+            return self.session.ask(prompt, input=input)
+
+    def __repr__(self) -> str:
+        current = getattr(self, "_current", None)
+        return f"AgentChat({repr(current.engine.ledger.header.target) if current else ''})"
+
+    def _shown(self) -> list[Pane]:
+        return [self._current] if self._current else []
+
+    def _shell(self) -> dict[str, Any]:
+        others = [
+            {
+                "key": pane.key,
+                "name": pane.engine.ledger.header.target,
+                "prompt": turns[0].prompt[:100],
+                "turns": len(turns),
+            }
+            for pane in reversed(self._panes)
+            if pane is not self._current and (turns := pane.engine.conversation.turns)
+        ]
+        return {"mode": "pick" if self._can_pick else "chat", "others": others}
+
+    def _handle(self, request: rq.Command | rq.Query) -> Any:
+        match request:
+            case rq.Send():
+                self._pane(request.panes[0]).engine.ask(request.text, replaces=request.replaces)
+            case rq.New() if request.target is None or self._can_pick:
+                self._show(self._next_session(request.target))
+            case rq.Switch():
+                self._current = self._pane(request.to)
+            case rq.Agents() if self._can_pick:
+                return _agents(self._options)
+            case _:
+                return super()._handle(request)
+        return None
+
+    def _show(self, session: Session, *, is_owned: bool = True) -> None:
+        self._current = self._add(session, is_owned=is_owned)
+
+    def _next_session(self, target: Any) -> Session:
+        if self._again:
+            return self._again()
+        if self._current is None:
+            return Session(target, **self._first_options)
+        engine = self._current.engine
+        options = next_options(engine.options, same_agent=target is None)
+        if self._options.journal:
+            options["journal"] = next(p for p in journals(self._options.journal) if not p.exists())
+        return Session(engine.link.target if target is None else target, **options)
+
+    def _reopen_later_journals(self, target: Any) -> None:
+        """Running the cell again shows the conversation that was on screen last."""
+        if self._options.journal:
+            later = itertools.islice(journals(self._options.journal), 1, None)
+            options = next_options(self._options, same_agent=True)
+            for path in itertools.takewhile(Path.exists, later):
+                try:
+                    self._show(Session(target, **options, journal=path))
+                except UsageError:  # It holds a conversation with another agent.
+                    continue
+
+
+class _NotPicked(UsageError, AttributeError):
+    pass
+
+
+def _agents(options: Options) -> dict[str, Any]:
+    from ..workspace.discovery import Workspace
+
+    workspace = Workspace.sign_in(options.workspace, options.profile)
+    try:
+        fields = ("name", "target", "state", "ready", "description")
+        agents = [{name: getattr(agent, name) for name in fields} for agent in workspace.agents()]
+        return {"host": workspace.host, "agents": agents}
+    finally:
+        workspace.api.close()

@@ -1,0 +1,80 @@
+"""Keeps every page in step with the panes."""
+
+from __future__ import annotations
+
+import contextvars
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from .pane import Pane
+from .wire import Patch, Wire, as_json
+
+_SNAPSHOT_CHARS = 400_000
+
+
+class Publisher:
+    """`shell` describes what stands around the panes, and `shown` lists them."""
+
+    def __init__(
+        self,
+        send: Callable[[dict[str, Any]], None],
+        shown: Callable[[], list[Pane]],
+        shell: Callable[[], dict[str, Any]],
+    ) -> None:
+        self.lock = threading.RLock()
+        self._wire = Wire(lambda message: self.in_context(lambda: send(message)))
+        self._shown = shown
+        self._shell = shell
+        self._context: contextvars.Context | None = None
+        self._told_panes = shown()
+        self._told_shell = self._shell_patch()
+
+    @property
+    def position(self) -> int:
+        return self._wire.position
+
+    def adopt_context(self) -> None:
+        """Call from a message handler.
+
+        ipykernel 7.4 hands the page's next message to the shell that last sent to it. Sending
+        as a handler would keeps clicks working while a cell is busy.
+        """
+        self._context = contextvars.copy_context()
+
+    def in_context(self, work: Callable[[], object]) -> None:
+        (self._context or contextvars.copy_context()).copy().run(work)
+
+    def flush(self, *replies: Patch) -> None:
+        with self.lock:
+            shown = self._shown()
+            patches: list[Patch] = []
+            for pane in shown:
+                changes = pane.changes()
+                patches += changes if pane in self._told_panes else [pane.whole()]
+            self._told_panes = shown
+            if (shell := self._shell_patch()) != self._told_shell:
+                self._told_shell = shell
+                patches.append(shell)
+            if patches or replies:
+                self._wire.write([*patches, *replies])
+
+    def catch_up(self, after: int | None) -> None:
+        """Answer a page that has everything up to a number, or nothing at all."""
+        with self.lock:
+            if after is None or not self._wire.repeat(after):
+                self._wire.write(self._everything(), afresh=True)
+            self.flush()
+
+    def snapshot(self) -> dict[str, Any] | None:
+        """Lets a page draw before the kernel answers. None if it would be too large."""
+        with self.lock:
+            text = as_json(self._everything()) + "\n"
+            fits = len(text) <= _SNAPSHOT_CHARS
+            return {"after": None, "to": self.position, "text": text} if fits else None
+
+    def _everything(self) -> list[Patch]:
+        return [*(pane.whole() for pane in self._told_panes), self._told_shell]
+
+    def _shell_patch(self) -> Patch:
+        return {"op": "shell", "panes": [pane.key for pane in self._told_panes], **self._shell()}

@@ -1,0 +1,46 @@
+"""A plain transcript in a second output, for readers with no kernel. A live widget hides it."""
+
+from __future__ import annotations
+
+import html
+import os
+import uuid
+
+from IPython.display import display, update_display
+
+from ..conversation import transcript
+from .pane import Pane
+
+
+class StaticCopy:
+    def __init__(self) -> None:
+        self.name = f"agentwidget-copy-{uuid.uuid4().hex}"
+        self._is_shown = False
+        self._drawn: dict[int, dict[int, str]] = {}
+        self._html = ""
+
+    def show(self) -> None:
+        """An empty output for now, so that drawing the copy does not delay the widget."""
+        self._is_shown, self._html = True, ""
+        display({"text/plain": ""}, raw=True, display_id=self.name)
+
+    def update(self, panes: list[Pane]) -> None:
+        if not self._is_shown:
+            return
+        body = "".join(map(self._section, panes))
+        if body != self._html:
+            self._html = body
+            data = {"text/html": f'<div class="{self.name}">{body}</div>', "text/plain": ""}
+            update_display(data, raw=True, display_id=self.name)
+
+    def _section(self, pane: Pane) -> str:
+        drawn = self._drawn.setdefault(pane.key, {})
+        while pane.stale:
+            drawn.pop(pane.stale.pop(), None)
+        if not (turns := list(pane.engine.conversation.turns)):
+            return ""
+        title = html.escape(f"Conversation with {pane.engine.ledger.header.target}")
+        # Databricks may put each output in its own frame, where the widget cannot hide this one.
+        is_open = "" if "DATABRICKS_RUNTIME_VERSION" in os.environ else " open"
+        excerpt = transcript.excerpt(turns, drawn)
+        return f"<details{is_open}><summary>{title}</summary>{excerpt}</details>"

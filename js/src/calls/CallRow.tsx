@@ -1,0 +1,167 @@
+import { useState } from "preact/hooks";
+import { useView } from "../chat/view";
+import { Code } from "../markdown/Code";
+import type { Approval, CallPart, Result } from "../protocol";
+import type { Pane, Turn } from "../store";
+import { Fold } from "../ui/Fold";
+import { count, duration } from "../ui/format";
+import { Icon, type IconName } from "../ui/Icon";
+import { Notice } from "../ui/Notice";
+import { useAction } from "../ui/requests";
+import { Scroller } from "../ui/Scroller";
+import { Fields, Was } from "./Fields";
+import { revealed } from "./revealed";
+
+const STATES: Record<CallPart["state"], [IconName, string]> = {
+  waiting: ["pause", "waiting"],
+  held: ["pause", "not run yet"],
+  running: ["spinner", "running"],
+  declined: ["close", "not run"],
+  done: ["check", "done"],
+  failed: ["alert", "failed"],
+  unfinished: ["alert", "no result"],
+};
+const FIRST_ROOM = 100_000;
+
+interface Props {
+  pane: Pane;
+  turn: Turn;
+  index: number;
+  call: CallPart;
+}
+
+export function CallRow(props: Props) {
+  const { call, pane } = props;
+  const { approval, state, seconds } = call;
+  const [icon, word] = STATES[state];
+  const summary = (
+    <>
+      <Icon name={icon} />
+      <code>{revealed(call.name)}</code>
+      <span class="summary">
+        {revealed((approval?.isQuestion && approval.description) || call.summary)}
+      </span>
+      <span class={state === "done" ? "unseen" : "state"}>{word}</span>
+      {seconds !== null && <span class="state debug">{duration(seconds)}</span>}
+    </>
+  );
+  return (
+    <div class={`call ${state}`}>
+      <Fold class="row" summary={summary}>
+        {() => <Details {...props} />}
+      </Fold>
+      {approval?.verdict && <Verdict {...{ pane, call, approval }} />}
+    </div>
+  );
+}
+
+function Verdict({ pane, call, approval }: { pane: Pane; call: CallPart; approval: Approval }) {
+  const view = useView();
+  const { ticket, said, verdict, decision } = approval;
+  return (
+    <div class={`verdict ${decision}`}>
+      <strong>{verdict}</strong>
+      {said && <q dir="auto">{said}</q>}
+      {call.fields.map(
+        ({ name, text, was }) =>
+          was !== undefined && (
+            <span key={name} class="change">
+              {revealed(name)}: <ins>{revealed(text)}</ins> <Was text={was} />
+            </span>
+          ),
+      )}
+      {ticket && call.state === "waiting" && (
+        <button
+          type="button"
+          class="text-button"
+          onClick={() => view.attempt(pane.request({ type: "undo", ticket }))}
+        >
+          Undo
+        </button>
+      )}
+    </div>
+  );
+}
+
+function Details({ pane, turn, index, call }: Props) {
+  const [fuller, setFuller] = useState<{ of: CallPart; room: number; call: CallPart }>();
+  const action = useAction();
+  const current = fuller?.of === call ? fuller : undefined;
+  const { fields, result } = current?.call ?? call;
+  const hasRows = result && "rows" in result;
+  const characters = fields.reduce(
+    (sum, field) => sum + field.rest,
+    hasRows ? 0 : (result?.rest ?? 0),
+  );
+  const left = [
+    hasRows && result.rest && count(result.rest, "row"),
+    characters && count(characters, "character"),
+  ].filter(Boolean);
+
+  async function showMore() {
+    const room = current ? current.room * 5 : FIRST_ROOM;
+    const more = await pane.request<CallPart>({ type: "call", turn: turn.index, index, room });
+    setFuller({ of: call, room, call: more });
+  }
+
+  return (
+    <>
+      {call.approval?.description && (
+        <p class="description" dir="auto">
+          {revealed(call.approval.description)}
+        </p>
+      )}
+      <Fields fields={fields} />
+      {result && <Output result={result} />}
+      {!result && fields.length === 0 && <p class="muted">No arguments.</p>}
+      {(left.length > 0 || (hasRows && result.isCut)) && (
+        <button type="button" class="button more" onClick={() => action.run(showMore)}>
+          Show more {left.length > 0 && <span class="muted">{left.join(" and ")} left</span>}
+        </button>
+      )}
+      <Notice text={action.error} />
+    </>
+  );
+}
+
+function Output({ result }: { result: Result }) {
+  if ("text" in result) {
+    return (
+      <Scroller class="output">
+        <pre>
+          <Code code={result.text || '""'} language={result.isJson ? "json" : ""} />
+        </pre>
+      </Scroller>
+    );
+  }
+  const isNumeric = result.columns.map((_, at) =>
+    result.rows.every((row) => /^(-?[\d.]+(e[+-]?\d+)?)?$/.test(row[at] ?? "")),
+  );
+  const style = (at: number) => (isNumeric[at] ? "number" : undefined);
+  return (
+    <Scroller class="output table">
+      <table>
+        <thead>
+          <tr>
+            {result.columns.map((name, at) => (
+              <th key={at} class={style(at)}>
+                {name}
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {result.rows.map((row, number) => (
+            <tr key={number}>
+              {row.map((cell, at) => (
+                <td key={at} class={style(at)}>
+                  {cell}
+                </td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </Scroller>
+  );
+}

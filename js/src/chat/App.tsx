@@ -1,0 +1,73 @@
+import type { Signal } from "@preact/signals";
+import { useMemo, useRef } from "preact/hooks";
+import { Picker } from "../panels/Picker";
+import { Sheets } from "../panels/Sheets";
+import type { Look } from "../protocol";
+import type { Store } from "../store";
+import { Busy } from "../ui/Notice";
+import { Comparison } from "../workbench/Comparison";
+import { Announcer } from "./Announcer";
+import { Composer } from "./Composer";
+import { Header } from "./Header";
+import { usePresenting } from "./presenting";
+import { Transcript } from "./Transcript";
+import { useHostTheme } from "./theme";
+import { useView, View, ViewContext } from "./view";
+
+interface Props {
+  store: Store;
+  look: Signal<Look>;
+  host: HTMLElement;
+}
+
+export function App({ store, look, host }: Props) {
+  const view = useMemo(() => new View(store, look, host.shadowRoot as ShadowRoot), []);
+  const ref = useRef<HTMLDivElement>(null);
+  const hostTheme = useHostTheme(host);
+  usePresenting(ref, view.isPresenting);
+  const { theme, height } = look.value;
+
+  function onKeyDown(event: KeyboardEvent) {
+    // JupyterLab would take Shift+Enter, and single letters when a button has the focus.
+    event.stopPropagation();
+    if (event.key !== "Escape" || event.defaultPrevented || event.isComposing) return;
+    if (view.sheet.value) view.sheet.value = null;
+    else view.isPresenting.value = false;
+  }
+
+  return (
+    <ViewContext.Provider value={view}>
+      <style>{STYLES}</style>
+      {/* biome-ignore lint/a11y/noStaticElementInteractions: It only fences keys off. */}
+      <div
+        ref={ref}
+        class={view.isPresenting.value ? "app presenting" : "app"}
+        data-theme={theme === "auto" ? hostTheme : theme}
+        style={{ "--height": typeof height === "number" ? `${height}px` : height }}
+        onKeyDown={onKeyDown}
+      >
+        <Header />
+        <Body />
+        <Announcer />
+      </div>
+    </ViewContext.Provider>
+  );
+}
+
+function Body() {
+  const view = useView();
+  const mode = view.store.shell.value?.mode;
+  const [pane] = view.store.panes.value;
+  if (!mode) return <Busy>Waiting for the kernel</Busy>;
+  if (!pane) return <Picker />;
+  const isComparison = mode === "compare" || mode === "rerun";
+  return (
+    <div class="body">
+      <div class="main" inert={view.sheet.value !== null}>
+        {isComparison ? <Comparison /> : <Transcript key={pane.key} pane={pane} />}
+        <Composer />
+      </div>
+      <Sheets pane={pane} />
+    </div>
+  );
+}

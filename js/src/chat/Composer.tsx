@@ -1,0 +1,143 @@
+import { useRef } from "preact/hooks";
+import type { Pane } from "../store";
+import { IconButton } from "../ui/Icon";
+import { Busy, Notice } from "../ui/Notice";
+import { isPlainEnter, TextBox } from "../ui/TextBox";
+import { once, useView } from "./view";
+
+const WAITING =
+  "A call is waiting for your decision. Use the buttons on its card; your draft is kept.";
+const RUNNING = "The agent is still answering. Your draft is kept until it has finished.";
+
+export function Composer() {
+  const view = useView();
+  const panes = view.store.panes.value;
+  const mode = view.store.shell.value?.mode;
+  const refusal = view.refusal.value;
+  const isAny = (status: string) => panes.some((pane) => pane.status.value === status);
+  const isStale =
+    (refusal === WAITING && !isAny("interrupted")) || (refusal === RUNNING && !isAny("running"));
+  return (
+    <div class="composer">
+      {view.store.link.isQueued.value && <Busy>Queued until the running cell ends</Busy>}
+      {!isStale && <Notice text={refusal} isError={refusal !== WAITING && refusal !== RUNNING} />}
+      {panes.map((pane) => (
+        <Standing key={pane.key} pane={pane} isNamed={panes.length > 1} />
+      ))}
+      {view.revising.value !== null && (
+        <p class="chip">
+          Replaces that prompt and what followed it
+          <IconButton
+            icon="close"
+            label="Keep the earlier prompt"
+            onClick={() => {
+              view.revising.value = null;
+            }}
+          />
+        </p>
+      )}
+      {mode !== "rerun" && (
+        <PromptBox isRunning={isAny("running")} isWaiting={isAny("interrupted")} />
+      )}
+    </div>
+  );
+}
+
+/** What holds for the whole conversation. */
+function Standing({ pane, isNamed }: { pane: Pane; isNamed: boolean }) {
+  const view = useView();
+  const agent = pane.agent.value;
+  return (
+    <>
+      <Notice text={agent.problem} />
+      {agent.alwaysAllowed.map((name) => (
+        <p key={name} class="chip">
+          Always allowed{isNamed && ` for ${agent.name}`}: <code>{name}</code>
+          <IconButton
+            icon="close"
+            label={`Ask again before ${name}`}
+            onClick={() => view.attempt(pane.request({ type: "revoke", name }))}
+          />
+        </p>
+      ))}
+    </>
+  );
+}
+
+export function StopButton() {
+  const view = useView();
+  function stop() {
+    for (const pane of view.store.panes.value) {
+      const turn = pane.status.value === "running" && pane.open.value;
+      if (turn) view.attempt(pane.request({ type: "stop", turn: turn.index }));
+    }
+    view.focusNext();
+  }
+  return <IconButton icon="stop" label="Stop" class="submit" onClick={once(stop)} />;
+}
+
+function PromptBox({ isRunning, isWaiting }: { isRunning: boolean; isWaiting: boolean }) {
+  const view = useView();
+  const { draft, revising, refusal } = view;
+  const recalled = useRef(0);
+
+  function submit() {
+    const text = draft.value;
+    if (!text.trim()) return;
+    if (isWaiting) refusal.value = WAITING;
+    else if (isRunning || view.sending.value !== null) refusal.value = RUNNING;
+    else {
+      draft.value = "";
+      view.send(text, revising.value);
+    }
+    if (isWaiting) view.actions.value++;
+  }
+
+  /** Up and Down walk through earlier prompts, as long as nothing typed would be lost. */
+  function recall(event: KeyboardEvent, step: number) {
+    const turns = view.store.panes.value[0]?.turns.value ?? [];
+    const prompts = ["", ...turns.map((turn) => turn.head.value.prompt).reverse()];
+    const at = draft.value === "" ? 0 : recalled.current;
+    const next = prompts[at + step];
+    if (prompts[at] !== draft.value || draft.value.includes("\n") || next === undefined) return;
+    event.preventDefault();
+    recalled.current = at + step;
+    draft.value = next;
+  }
+
+  function onKey(event: KeyboardEvent) {
+    if (isPlainEnter(event)) {
+      event.preventDefault();
+      submit();
+    } else if (event.key === "ArrowUp" && !event.shiftKey) recall(event, 1);
+    else if (event.key === "ArrowDown" && !event.shiftKey) recall(event, -1);
+  }
+
+  return (
+    <div class="prompt-box">
+      <TextBox
+        aria-label="Message"
+        placeholder={view.look.value.placeholder || "Ask the agent"}
+        value={draft.value}
+        onChange={(text) => {
+          draft.value = text;
+          refusal.value = null;
+        }}
+        onKey={onKey}
+      />
+      {isRunning ? (
+        <StopButton />
+      ) : (
+        <IconButton
+          icon="up"
+          label="Send"
+          class={draft.value.trim() ? "submit" : "submit empty"}
+          onClick={() => {
+            submit();
+            view.focusNext();
+          }}
+        />
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,139 @@
+import { useLayoutEffect, useRef } from "preact/hooks";
+import type { Pane } from "../store";
+import { count } from "../ui/format";
+import { Icon } from "../ui/Icon";
+import { Busy, Notice } from "../ui/Notice";
+import { useAction } from "../ui/requests";
+import { useFollowing } from "./following";
+import { TurnRow } from "./Turn";
+import { once, useView } from "./view";
+
+export function Transcript({ pane, isSaved = false }: { pane: Pane; isSaved?: boolean }) {
+  const view = useView();
+  const { scroller, isAway, follow, letGo, onScroll } = useFollowing();
+  const turns = pane.turns.value;
+  const first = turns[0]?.index ?? 0;
+  const earlier = useAction();
+  const fromEnd = useRef<number | null>(null);
+
+  const actions = view.actions.value;
+  useLayoutEffect(() => (actions ? follow() : undefined), [actions]);
+  useLayoutEffect(() => {
+    pane.readers += Number(isAway);
+    return () => {
+      pane.readers -= Number(isAway);
+    };
+  }, [isAway]);
+  useLayoutEffect(() => {
+    const box = scroller.current;
+    if (box && fromEnd.current !== null) box.scrollTop = box.scrollHeight - fromEnd.current;
+    fromEnd.current = null;
+  }, [first]);
+
+  function showEarlier() {
+    const box = scroller.current;
+    fromEnd.current = box && box.scrollHeight - box.scrollTop;
+    earlier.run(() => pane.request({ type: "earlier", before: first }));
+  }
+
+  function onClick(event: MouseEvent) {
+    if ((event.target as Element).closest("summary, [aria-expanded], .more")) letGo();
+  }
+
+  return (
+    <div class="transcript">
+      {/* biome-ignore lint/a11y/useKeyWithClickEvents: A key on a button sends a click too. */}
+      <div
+        ref={scroller}
+        class={pane.status.value === "running" ? "scroll held" : "scroll"}
+        role="log"
+        aria-live="off"
+        aria-label={`Conversation with ${pane.agent.value.name}`}
+        // biome-ignore lint/a11y/noNoninteractiveTabindex: The keyboard must be able to scroll it.
+        tabIndex={0}
+        onScroll={onScroll}
+        onClick={onClick}
+      >
+        <div class="turns">
+          {first > 0 && (
+            <button type="button" class="button more earlier" onClick={showEarlier}>
+              Show earlier <span class="muted">{count(first, "turn")}</span>
+            </button>
+          )}
+          {turns.map((turn) => (
+            <TurnRow key={turn.index} {...{ pane, turn, isSaved }} isLast={turn === turns.at(-1)} />
+          ))}
+          <Ending pane={pane} />
+        </div>
+      </div>
+      {isAway && (
+        <button type="button" class="button latest" onClick={follow}>
+          <Icon name="down" />
+          Latest
+        </button>
+      )}
+    </div>
+  );
+}
+
+/** What follows the turns: a prompt on its way, a failure to connect, or the welcome. */
+function Ending({ pane }: { pane: Pane }) {
+  const view = useView();
+  const agent = pane.agent.value;
+  const sending = view.sending.value;
+  const isEmpty = pane.turns.value.length === 0;
+  const isOpen = pane.open.value !== undefined;
+  const isChat = view.store.panes.value.length === 1;
+  if (sending !== null && !isOpen) {
+    return (
+      <p class="prompt unsent" dir="auto">
+        {sending}
+      </p>
+    );
+  }
+  if (agent.failure && (isEmpty || !pane.turns.value.at(-1)?.head.value.isLive)) {
+    const connect = () => view.attempt(pane.request({ type: "connect" }));
+    return (
+      <Notice text={agent.failure}>
+        <button type="button" class="button" onClick={connect}>
+          Try again
+        </button>
+      </Notice>
+    );
+  }
+  if (!isEmpty) return agent.isRecording && !isOpen ? <Suggestions pane={pane} /> : null;
+  const invitation = isChat ? "Ask anything to begin." : "Its answer appears here.";
+  return (
+    <div class="welcome">
+      {agent.isConnecting ? (
+        <Busy>Finding the agent</Busy>
+      ) : (
+        <p dir="auto">{agent.intro ?? invitation}</p>
+      )}
+      {isChat && <Suggestions pane={pane} />}
+    </div>
+  );
+}
+
+export function Suggestions({ pane }: { pane: Pane }) {
+  const view = useView();
+  const prompts = view.look.value.suggestions ?? pane.agent.value.suggestions;
+  return (
+    <div class="suggestions">
+      {prompts.slice(0, 8).map((prompt) => (
+        <button
+          key={prompt}
+          type="button"
+          class="button"
+          dir="auto"
+          onClick={once(() => {
+            if (view.sending.value === null) view.send(prompt);
+            view.focusNext();
+          })}
+        >
+          {prompt}
+        </button>
+      ))}
+    </div>
+  );
+}

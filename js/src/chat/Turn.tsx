@@ -1,0 +1,172 @@
+import type { Signal } from "@preact/signals";
+import type { ComponentChildren } from "preact";
+import { useErrorBoundary } from "preact/hooks";
+import { CallRow } from "../calls/CallRow";
+import { Card } from "../calls/Card";
+import { DecideAll } from "../calls/DecideAll";
+import { inRuns } from "../markdown/Code";
+import { Markdown } from "../markdown/Markdown";
+import type { Head, Part, TextPart } from "../protocol";
+import type { Pane, Turn } from "../store";
+import { ExternalLink } from "../ui/ExternalLink";
+import { Fold } from "../ui/Fold";
+import { IconButton } from "../ui/Icon";
+import { Busy, Notice } from "../ui/Notice";
+import { TurnFooter } from "./TurnFooter";
+import { once, useView } from "./view";
+
+export interface TurnProps {
+  pane: Pane;
+  turn: Turn;
+  isLast: boolean;
+  /** The turn is a record, and offers nothing that would change it. */
+  isSaved: boolean;
+}
+
+export function TurnRow(props: TurnProps) {
+  const { pane, turn, isSaved } = props;
+  const head = turn.head.value;
+  const parts = turn.parts.value;
+  return (
+    <div class={head.isSuperseded ? "turn superseded" : "turn"} data-status={head.status}>
+      {head.prompt && <Prompt {...props} />}
+      <div class="reply">
+        {parts.map((part, index) => (
+          <PartRow key={index} {...{ pane, turn, part, index, isSaved }} />
+        ))}
+        {head.status === "interrupted" && !isSaved && <DecideAll pane={pane} turn={turn} />}
+        {head.citations.length > 0 && <Sources head={head} />}
+        <Outcome {...props} />
+      </div>
+      {head.status !== "running" && <TurnFooter {...props} />}
+    </div>
+  );
+}
+
+function Prompt({ pane, turn }: TurnProps) {
+  const view = useView();
+  const { prompt, index, isSuperseded } = turn.head.value;
+  const isChat = view.store.panes.value.length === 1;
+  const { revisableFrom, isRecording } = pane.agent.value;
+  const isRevisable = isChat && !isSuperseded && !isRecording && index >= revisableFrom;
+  function revise() {
+    view.revising.value = index;
+    view.draft.value = [prompt, view.draft.value].filter(Boolean).join("\n");
+    view.focusNext();
+  }
+  return (
+    <div class="asked">
+      {isRevisable && view.revising.value === null && (
+        <IconButton icon="pencil" label="Revise prompt" class="quiet" onClick={revise} />
+      )}
+      <p class="prompt" dir="auto">
+        <span class="unseen">You: </span>
+        <span>{inRuns(prompt)}</span>
+      </p>
+    </div>
+  );
+}
+
+interface PartProps {
+  pane: Pane;
+  turn: Turn;
+  part: Signal<Part>;
+  index: number;
+  isSaved: boolean;
+}
+
+function PartRow({ pane, turn, part: signal, index, isSaved }: PartProps) {
+  const part = signal.value;
+  const [error] = useErrorBoundary();
+  if (error) {
+    return (
+      <div>
+        <Notice isError={false} text="This could not be drawn, so here is its source." />
+        <pre>{part.kind === "call" ? JSON.stringify(part, null, 2) : part.text}</pre>
+      </div>
+    );
+  }
+  let drawn: ComponentChildren;
+  if (part.kind !== "call") drawn = <Words part={part} />;
+  else if (
+    part.state === "waiting" &&
+    part.approval?.ticket &&
+    !part.approval.decision &&
+    !isSaved
+  ) {
+    const { approval } = part;
+    drawn = <Card key={approval.ticket} {...{ pane, approval }} call={part} />;
+  } else drawn = <CallRow {...{ pane, turn, index }} call={part} />;
+  const isNewSpeaker = part.agent && part.agent !== turn.parts.peek()[index - 1]?.peek().agent;
+  return (
+    <>
+      {isNewSpeaker && (
+        <p class="speaker" dir="auto">
+          {part.agent}
+        </p>
+      )}
+      {drawn}
+    </>
+  );
+}
+
+function Words({ part }: { part: TextPart }) {
+  if (!part.text) return null;
+  const words = () => <Markdown text={part.text} done={part.done} />;
+  if (part.kind === "text") return words();
+  return (
+    <Fold class="reasoning" summary="Reasoning">
+      {words}
+    </Fold>
+  );
+}
+
+function Sources({ head }: { head: Head }) {
+  return (
+    <ol class="sources" aria-label="Sources">
+      {head.citations.map(({ title, url }) => (
+        <li key={title + url} dir="auto">
+          <ExternalLink href={url}>{title}</ExternalLink>
+        </li>
+      ))}
+    </ol>
+  );
+}
+
+function Outcome({ pane, turn, isLast, isSaved }: TurnProps) {
+  const view = useView();
+  const head = turn.head.value;
+  if (head.status === "running") {
+    if (head.activity) return <Busy>{head.activity}</Busy>;
+    return <Working turn={turn} />;
+  }
+  const action = (type: "retry" | "rejoin", label: string) => (
+    <button
+      type="button"
+      class="button"
+      onClick={once(() => view.attempt(pane.request({ type, turn: head.index })))}
+    >
+      {label}
+    </button>
+  );
+  const mayRetry = isLast && head.status !== "interrupted" && !pane.agent.value.isRecording;
+  const next = head.canRejoin ? action("rejoin", "Rejoin") : mayRetry && action("retry", "Retry");
+  const isEmpty = head.status === "completed" && head.isLive && head.partCount === 0;
+  return (
+    <>
+      <Notice text={head.error ?? head.notice} isError={head.error !== null}>
+        {!isSaved && next}
+      </Notice>
+      {isEmpty && <p class="muted">The agent finished without an answer.</p>}
+      {head.isSuperseded && <p class="muted">A later turn replaced this one.</p>}
+    </>
+  );
+}
+
+/** Text that streams and a tool that runs show their own progress. */
+function Working({ turn }: { turn: Turn }) {
+  const last = turn.parts.value.at(-1)?.value;
+  const isEvident = last?.kind === "call" ? last.state === "running" : last?.done === false;
+  if (last?.kind === "reasoning" && isEvident) return <Busy>Thinking</Busy>;
+  return isEvident ? null : <Busy>Working</Busy>;
+}

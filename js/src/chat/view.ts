@@ -1,0 +1,70 @@
+// What belongs to one display of a widget, as opposed to the store that all of them share.
+import { type Signal, signal } from "@preact/signals";
+import { createContext } from "preact";
+import { useContext } from "preact/hooks";
+import type { Choice, Look } from "../protocol";
+import type { Store } from "../store";
+
+export type Sheet = "agents" | "settings" | "export";
+
+export class View {
+  readonly draft = signal("");
+  /** The turn whose prompt the draft will replace. */
+  readonly revising = signal<number | null>(null);
+  /** A prompt that the kernel has not taken yet. */
+  readonly sending = signal<string | null>(null);
+  readonly refusal = signal<string | null>(null);
+  readonly sheet = signal<Sheet | null>(null);
+  readonly isPresenting = signal(false);
+  /** Counts the reader's own actions, after which the transcript follows again. */
+  readonly actions = signal(0);
+  /** What each waiting card would send, by ticket; null while its edit is invalid. */
+  readonly cards = new Map<string, (decision: "approve" | "reject") => Choice | null>();
+
+  constructor(
+    readonly store: Store,
+    readonly look: Signal<Look>,
+    readonly root: ShadowRoot,
+  ) {}
+
+  /** A prompt that is refused returns to the box. */
+  async send(text: string, replaces: number | null = null) {
+    const panes = this.store.panes.peek().map((pane) => pane.key);
+    this.refusal.value = null;
+    this.sending.value = text;
+    this.actions.value++;
+    try {
+      await this.store.request({ type: "send", text, panes, replaces: replaces ?? undefined });
+      this.revising.value = null;
+    } catch (error) {
+      this.draft.value = [text, this.draft.peek()].filter(Boolean).join("\n");
+      this.refusal.value = (error as Error).message;
+    }
+    this.sending.value = null;
+  }
+
+  /** For buttons with no place of their own to show an error. */
+  attempt(request: Promise<unknown>) {
+    this.refusal.value = null;
+    request.catch((error: Error) => {
+      this.refusal.value = error.message;
+    });
+  }
+
+  /** The next waiting card, or else the prompt box. Never a button, which a held key would press. */
+  focusNext() {
+    const find = (selector: string) => this.root.querySelector<HTMLElement>(selector);
+    (find(".card") ?? find(".composer textarea"))?.focus({ preventScroll: true });
+  }
+}
+
+export const ViewContext = createContext<View>(undefined as never);
+
+export function useView() {
+  return useContext(ViewContext);
+}
+
+/** The second click of a double click may land on a button that has only just appeared. */
+export function once(action: () => void) {
+  return (event: MouseEvent) => event.detail > 1 || action();
+}

@@ -1,0 +1,2 @@
+/** The entry point's minified CSS, which build.mjs fills in. */
+declare const STYLES: string;

@@ -1,0 +1,124 @@
+// Parses a growing text so that the work is linear: a finished block is never read again.
+import type { Token } from "markdown-it";
+import { type Context, parse } from "./parser";
+
+/** Parsed in one go, so that the page stays responsive during a burst. */
+const SLICE_CHARS = 3000;
+/** A table, list or paragraph longer than this is drawn as several. */
+const GIANT_CHARS = 16_000;
+/** A last line that may yet become a list marker, a heading, a fence or a rule. */
+const BARE_MARKER = /(^|\n)[ \t]*[-+*=_#`~>]+[ \t]*$/;
+
+export class Blocks {
+  /** Runs of finished blocks. They only grow in number, until `epoch` changes. */
+  finished: Token[][] = [];
+  open: Token[] = [];
+  epoch = 0;
+  private context: Context = { isOpen: true, footnotes: new Map() };
+  private text = "";
+  private read = 0;
+  private tail = "";
+  private isDone = false;
+  private listStart: number | null = null;
+
+  /** Reads the next slice of the text. False if there is more to read. */
+  advance(text: string, done: boolean): boolean {
+    if (text === this.text && this.read === text.length && done === this.isDone) return true;
+    if (this.isDone || text.slice(0, this.text.length) !== this.text) this.restart();
+    this.text = text;
+    let end = Math.min(text.length, this.read + Math.max(SLICE_CHARS, this.tail.length >> 1));
+    if (text[end - 1] === "\r" && (end < text.length || !done)) end += end < text.length ? 1 : -1;
+    this.tail += text.slice(this.read, end).replace(/\r\n?/g, "\n");
+    const isWhole = this.read === 0 && end === text.length;
+    this.read = end;
+    this.isDone = done && end === text.length;
+    if (this.isDone) this.finish(isWhole);
+    else this.parseOpen();
+    return end >= text.length - (text.endsWith("\r") && !done ? 1 : 0);
+  }
+
+  private restart() {
+    Object.assign(this, new Blocks(), { epoch: this.epoch + 1 });
+  }
+
+  private finish(isWhole: boolean) {
+    // A definition changes text that came before it.
+    if (!isWhole && /\[\^|^ {0,3}\[.+\]:/m.test(this.text)) {
+      Object.assign(this, {
+        finished: [],
+        tail: this.text,
+        listStart: null,
+        epoch: this.epoch + 1,
+      });
+      this.context = { isOpen: false, footnotes: new Map() };
+    }
+    this.context.isOpen = false;
+    this.open = this.parse(this.tail);
+  }
+
+  private parseOpen() {
+    // A half-written definition must not be remembered.
+    this.context.references = {};
+    const source = this.tail.replace(BARE_MARKER, "$1");
+    this.open = this.parse(source);
+    const lines = source.split("\n");
+    // A block is finished once the next one's first line is: until then they may still merge.
+    const startsBlock = (token: Token) => token.map && token.map[0] < lines.length - 1;
+    const at = this.open.findLastIndex((token) => token.level === 0 && startsBlock(token));
+    if (at > 0) {
+      this.finished.push(this.open.slice(0, at));
+      this.open = this.open.slice(at);
+      this.drop(lines.slice(0, this.open[0]?.map?.[0]));
+      this.listStart = null;
+    } else if (source.length > GIANT_CHARS) {
+      this.splitGiant(lines);
+    }
+  }
+
+  private splitGiant(lines: string[]) {
+    const first = this.open[0];
+    if (!first?.map || first.map[1] < lines.length - 1) return;
+    const [from] = first.map;
+    if (first.type === "table_open") {
+      const header = `${lines.slice(from, from + 2).join("\n")}\n`;
+      if (lines.length - from > 4) this.cut(this.lengthOf(lines.slice(0, -2)), header);
+    } else if (first.type.endsWith("list_open")) {
+      const items = this.open.filter(
+        (token) => token.type === "list_item_open" && token.level === 1,
+      );
+      const line = items.at(-2)?.map?.[0] ?? 0;
+      const next = Number(first.attrGet("start") ?? 1) + items.length - 2;
+      if (items.length > 2) this.cut(this.lengthOf(lines.slice(0, line)), "", next);
+    } else if (first.type === "paragraph_open") {
+      const sentence = /^[\s\S]*(?:[.!?]\s|。|\n)(?=\p{L})/u.exec(this.tail)?.[0].length ?? 0;
+      const word = /^[\s\S]*(?:\s|\p{Lo})(?=\p{L})/u.exec(this.tail)?.[0].length ?? 0;
+      const at = sentence > GIANT_CHARS / 2 ? sentence : word;
+      if (at > GIANT_CHARS / 2) this.cut(at, "");
+    }
+  }
+
+  private cut(at: number, header: string, listStart: number | null = null) {
+    this.context.isOpen = false;
+    this.finished.push(this.parse(this.tail.slice(0, at)));
+    this.context.isOpen = true;
+    this.tail = header + this.tail.slice(at);
+    this.listStart = listStart;
+    this.open = this.parse(this.tail);
+  }
+
+  private drop(lines: string[]) {
+    this.tail = this.tail.slice(this.lengthOf(lines));
+  }
+
+  private lengthOf(lines: string[]) {
+    return lines.reduce((sum, line) => sum + line.length + 1, 0);
+  }
+
+  private parse(source: string) {
+    const tokens = parse(source, this.context);
+    const first = tokens[0];
+    if (this.listStart && first?.type === "ordered_list_open")
+      first.attrSet("start", this.listStart);
+    return tokens;
+  }
+}

@@ -1,0 +1,57 @@
+import type { ComponentChildren } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import { useView } from "../chat/view";
+import type { Pane } from "../store";
+import { IconButton } from "../ui/Icon";
+import { Export } from "./Export";
+import { Conversations, Picker } from "./Picker";
+import { Settings } from "./Settings";
+
+/** The panel that covers the conversation, if one is open. */
+export function Sheets({ pane }: { pane: Pane }) {
+  const view = useView();
+  const canPick = view.store.shell.value?.mode === "pick";
+  switch (view.sheet.value) {
+    case "agents":
+      return (
+        <Frame key="agents" title={canPick ? "Switch agent" : "Conversations"}>
+          {canPick ? <Picker /> : <Conversations />}
+        </Frame>
+      );
+    case "settings":
+      return (
+        <Frame key="settings" title="Settings">
+          <Settings pane={pane} />
+        </Frame>
+      );
+    case "export":
+      return (
+        <Frame key="export" title="Export">
+          <Export pane={pane} />
+        </Frame>
+      );
+    default:
+      return null;
+  }
+}
+
+function Frame({ title, children }: { title: string; children: ComponentChildren }) {
+  const view = useView();
+  const ref = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    ref.current?.focus({ preventScroll: true });
+    return () => queueMicrotask(() => view.sheet.peek() || view.focusNext());
+  }, []);
+  function close() {
+    view.sheet.value = null;
+  }
+  return (
+    <div ref={ref} class="sheet" role="dialog" aria-label={title} tabIndex={-1}>
+      <div class="sheet-title">
+        <strong>{title}</strong>
+        <IconButton icon="close" label="Close" onClick={close} />
+      </div>
+      {children}
+    </div>
+  );
+}

@@ -1,0 +1,18 @@
+import { CodeBlock } from "../markdown/Code";
+import { count } from "../ui/format";
+
+/** Text from the kernel, and how many characters it left out. */
+export interface Clip {
+  text: string;
+  cut: number;
+}
+
+export function ClipBlock({ label, clip }: { label: string; clip: Clip | null }) {
+  if (!clip) return null;
+  return (
+    <div class="clip">
+      <CodeBlock label={label} code={clip.text} language={/^[[{]/.test(clip.text) ? "json" : ""} />
+      {clip.cut > 0 && <p class="muted">{count(clip.cut, "more character")} not shown</p>}
+    </div>
+  );
+}

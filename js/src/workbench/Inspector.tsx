@@ -1,0 +1,143 @@
+import { useState } from "preact/hooks";
+import { CodeBlock } from "../markdown/Code";
+import type { Head } from "../protocol";
+import type { Pane } from "../store";
+import { count } from "../ui/format";
+import { Busy, Notice } from "../ui/Notice";
+import { useAction, useQuery } from "../ui/requests";
+import { Scroller } from "../ui/Scroller";
+import { type Clip, ClipBlock } from "./Clip";
+
+type RawEvent = Clip & { at: number };
+
+interface Run {
+  run: number;
+  request: { method: string; url: string; headers: Record<string, string>; body: Clip } | null;
+  snippets: { label: string; language: string; code: string }[];
+  note: string | null;
+  total: number;
+  events: RawEvent[];
+}
+
+interface Inspection {
+  custom_outputs: Clip | null;
+  runs: Run[];
+}
+
+interface Props {
+  pane: Pane;
+  head: Head;
+}
+
+const PAGE = 200;
+
+export function Inspector({ pane, head }: Props) {
+  const { value, error } = useQuery(
+    () => pane.request<Inspection>({ type: "inspect", turn: head.index }),
+    [head.seconds],
+  );
+  const [runAt, setRunAt] = useState(0);
+  const [chosen, setTab] = useState<string>();
+  const run = value?.runs[runAt];
+  if (!value || !run) {
+    const nothing = value && "This turn made no request.";
+    return (
+      <div class="panel debug">
+        {error || nothing ? <Notice text={error ?? nothing} /> : <Busy>Loading</Busy>}
+      </div>
+    );
+  }
+  const tabs = [
+    ...(run.request ? ["Request"] : []),
+    "Events",
+    ...(value.custom_outputs ? ["Custom outputs"] : []),
+    ...run.snippets.map(({ label }) => label),
+  ];
+  const tab = tabs.find((name) => name === chosen) ?? tabs[0];
+  const snippet = run.snippets.find(({ label }) => label === tab);
+  return (
+    <div class="panel debug">
+      <div class="tabs">
+        {tabs.map((name) => (
+          <button key={name} type="button" aria-pressed={name === tab} onClick={() => setTab(name)}>
+            {name}
+          </button>
+        ))}
+        {value.runs.length > 1 && (
+          <select
+            class="input"
+            aria-label="Run"
+            value={runAt}
+            onChange={(event) => setRunAt(event.currentTarget.selectedIndex)}
+          >
+            {value.runs.map((_, at) => (
+              <option key={at} value={at}>
+                Run {at + 1}
+              </option>
+            ))}
+          </select>
+        )}
+      </div>
+      {run.note && <p class="muted">{run.note}</p>}
+      {tab === "Request" && run.request && (
+        <>
+          <pre>
+            {[
+              `${run.request.method} ${run.request.url}`,
+              ...Object.entries(run.request.headers).map((pair) => pair.join(": ")),
+            ].join("\n")}
+          </pre>
+          <ClipBlock label="JSON" clip={run.request.body} />
+        </>
+      )}
+      {tab === "Events" && <Events key={`${run.run} ${run.total}`} {...{ pane, head, run }} />}
+      {tab === "Custom outputs" && <ClipBlock label="JSON" clip={value.custom_outputs} />}
+      {snippet && <CodeBlock {...snippet} />}
+    </div>
+  );
+}
+
+function Events({ pane, head, run }: Props & { run: Run }) {
+  const [events, setEvents] = useState(run.events);
+  const [wanted, setWanted] = useState(PAGE);
+  const action = useAction();
+  const shown = events.slice(0, wanted);
+
+  async function showMore() {
+    if (events.length <= wanted) {
+      const start = events.length;
+      const next = await pane.request<RawEvent[]>({
+        type: "events",
+        turn: head.index,
+        run: run.run,
+        start,
+      });
+      setEvents([...events, ...next]);
+    }
+    setWanted(shown.length + 5 * PAGE);
+  }
+
+  return (
+    <>
+      <Scroller class="output">
+        <ol class="events">
+          {shown.map(({ at, text, cut }, number) => (
+            <li key={number}>
+              <span class="muted">{at.toFixed(3)} s</span>
+              <code>
+                {text}
+                {cut > 0 && `… ${count(cut, "more character")}`}
+              </code>
+            </li>
+          ))}
+        </ol>
+      </Scroller>
+      {shown.length < run.total && (
+        <button type="button" class="button more" onClick={() => action.run(showMore)}>
+          Show more <span class="muted">{count(run.total - shown.length, "event")} left</span>
+        </button>
+      )}
+      <Notice text={action.error} />
+    </>
+  );
+}
