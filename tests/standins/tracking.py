@@ -49,8 +49,8 @@ class TrackingServer:
             yield experiment
         finally:
             mlflow.flush_trace_async_logging()
-            mlflow.tracing.disable()
             mlflow.set_tracking_uri(None)
+            mlflow.tracing.disable()  # Last, because a change of URI turns tracing on.
             os.environ.pop("MLFLOW_EXPERIMENT_ID", None)
 
 
