@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import contextlib
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -17,6 +18,18 @@ from .watchdog import Watchdog
 DONE = "[DONE]"
 _impatience = Watchdog(0.15)
 _decode = msgspec.json.Decoder().decode
+
+
+class _EventStream(httpx.Response):
+    """The metered bytes as httpx-sse takes them. Events are UTF-8 whatever the headers say."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        super().__init__(200, headers={"content-type": "text/event-stream"}, content=chunks)
+        self._metered = chunks
+
+    def iter_text(self, chunk_size: int | None = None) -> Iterator[str]:
+        # The inherited one passes each chunk through three layers that have nothing to do here.
+        return codecs.iterdecode(self._metered, "utf-8-sig", "replace")
 
 
 class Reply:
@@ -51,13 +64,7 @@ class Reply:
 
     def frames(self) -> Iterator[tuple[str, Any]]:
         """Each event's id, and its data in the form that `body` gives."""
-        metered = httpx.Response(
-            200,
-            headers={"content-type": "text/event-stream"},
-            content=self._chunks,
-            default_encoding="utf-8-sig",
-        )
-        for event in EventSource(metered).iter_sse():
+        for event in EventSource(_EventStream(self._chunks)).iter_sse():
             self._event_bytes = 0
             if data := event.data:  # A comment line comes through as an empty event.
                 yield event.id, self._parse(data)

@@ -175,3 +175,28 @@ def test_a_policy_cannot_feed_an_endless_loop(start, connect, monkeypatch):
     server = start(lambda _: {"output": [pause], "status": "interrupted"})
     assert connect(server, policy=lambda _: Approve()).ask("go").status == "interrupted"
     assert len(server.posts) == 4
+
+
+def test_a_decision_can_be_taken_back_until_it_is_sent(start, connect):
+    server = start()
+    session = connect(server)
+    session.ask("both")
+    first, second = session.pending
+    session.decide(first, Edit({"amount": 1}))
+    session._engine.undo(first)
+    assert (session.pending, first.arguments["amount"]) == ([first, second], 89.0)
+    session.reject()
+    with pytest.raises(AgentError, match="has been sent"):
+        session._engine.undo(first)
+    assert not server.shop.ran
+
+
+def test_always_allow_covers_one_tool_and_yields_to_the_policy(start, connect):
+    session = connect(
+        start(), policy=lambda c: Reject() if c.arguments.get("amount") == 15 else None
+    )
+    session._engine.set_always_allowed("refund_order", True)
+    decisions = [call.decision for call in session.ask("both").tool_calls]
+    assert decisions == [Approve(), Reject()]
+    session.ask("mixed")
+    assert [call.name for call in session.pending] == ["delete_account"]

@@ -3,7 +3,7 @@
 import pytest
 
 from agentwidget import AgentError
-from tests.standins.fault_proxy import Fault
+from tests.standins.fault_proxy import Fault, canned_stream
 from tests.standins.in_background import held, in_background
 from tests.standins.long_running import TRACE_ID
 from tests.standins.loopback import wait_until
@@ -77,7 +77,13 @@ def test_an_agent_with_its_own_history_gets_only_the_new_message(start, connect)
 
 def test_a_stream_timeout_is_not_the_end_of_the_run(start, behind_proxy):
     timeout = b'data: {"error": {"code": "stream_timeout", "message": "Timed out"}}\n\n'
-    as_stream = (("content-type", "text/event-stream"),)
-    faults = Fault(cut_after_frames=4), Fault(status=200, headers=as_stream, body=timeout)
+    faults = Fault(cut_after_frames=4), canned_stream(timeout)
     session, _ = behind_proxy(start("long-running"), *faults)
     assert session.ask("order").text == ANSWER
+
+
+def test_sequence_numbers_without_a_response_id_may_repeat(start, behind_proxy):
+    delta = b'data: {"type": "response.output_text.delta", "delta": "ha", "sequence_number": 1}\n\n'
+    answer = canned_stream(delta * 2 + b"data: [DONE]\n\n")
+    session, _ = behind_proxy(start("long-running"), answer)
+    assert session.ask("laugh").text == "haha"

@@ -48,6 +48,10 @@ def refusal(status, body=b"", **headers):
     return Fault(deliveries=0, status=status, headers=named, body=body)
 
 
+def canned_stream(body):
+    return refusal(200, body, content_type="text/event-stream")
+
+
 class FaultProxy(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 128

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from agentwidget import AgentError, Session
-from tests.standins.fault_proxy import Fault, FaultProxy, refusal
+from tests.standins.fault_proxy import Fault, FaultProxy, canned_stream, refusal
 from tests.standins.in_background import held, in_background
 from tests.standins.invocations import InvocationsServer
 from tests.standins.loopback import free_port, serve, wait_until
@@ -15,11 +15,6 @@ from tests.standins.stage import MODES, REJOINABLE
 
 ANSWER = "Let me look.\n\nResult: Order 1042 has shipped"
 each_server = pytest.mark.parametrize("kind", REJOINABLE)
-
-
-def sse(body):
-    as_stream = (("content-type", "text/event-stream"),)
-    return Fault(deliveries=0, status=200, headers=as_stream, body=body)
 
 
 @each_server
@@ -231,7 +226,7 @@ def test_awkward_bytes_give_the_same_text(start, behind_proxy):
     ]
     with FaultProxy(start("long-running", database=False).url) as source:
         session, _ = behind_proxy(source, Fault(split=1))
-        source.faults.append(sse("\r\n".join(frames).encode()))
+        source.faults.append(canned_stream("\r\n".join(frames).encode()))
         turn = session.ask("go")
     assert (turn.text, turn.unknown_events) == (text + "😀", [])
 
