@@ -20,7 +20,7 @@ from pathlib import Path
 import httpx
 import uvicorn
 
-from agentwidget.batch.ask import ask_many
+from agentwidget import ask_many
 
 WORDS = [f"w{number} " for number in range(20)]
 MESSAGE = {"type": "message", "id": "m", "role": "assistant", "content": "".join(WORDS)}

@@ -76,7 +76,6 @@ class Row:
         self._question = question
         self._backend = agent.backend
         self._keep = keep
-        self._is_restored = earlier is not None
         borrowed = dataclasses.replace(
             agent, backend=self, close=lambda: None, open_traces=lambda: None
         )
@@ -103,11 +102,7 @@ class Row:
     @property
     def reached_agent(self) -> bool:
         """False only if the agent has certainly not acted on the question."""
-        if not self.has_begun or not self.turn.runs[0].sent:
-            return False
-        # A row that was stopped while it waited out a 429. A checkpoint has lost its exchanges.
-        statuses = {exchange.status for exchange in self.turn.runs[0].exchanges}
-        return self._is_restored or statuses != {429}
+        return self.has_begun and self.turn.runs[0].sent
 
     @property
     def can_go_on(self) -> bool:

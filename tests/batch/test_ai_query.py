@@ -8,8 +8,7 @@ import logging
 import pandas as pd
 import pytest
 
-from agentwidget import AgentError
-from agentwidget.batch.ask import ask_many
+from agentwidget import AgentError, ask_many
 from tests.standins.agents import ScriptedChatAgent, ScriptedChatModel
 from tests.standins.warehouse import LINK_SECRET, FakeWarehouse, local_spark, register_ai_query
 

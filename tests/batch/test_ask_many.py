@@ -3,8 +3,7 @@ import time
 
 import pytest
 
-from agentwidget import AgentError, Approve, Edit, Reject, Session
-from agentwidget.batch.ask import ask_many
+from agentwidget import AgentError, Approve, Edit, Reject, Session, ask_many
 from tests.standins.agent_server import agent_server
 from tests.standins.agents import ScriptedChatAgent, ScriptedChatModel, ScriptedResponsesAgent
 from tests.standins.invocations import InvocationsServer

@@ -5,10 +5,16 @@ import pandas as pd
 import pytest
 from mlflow.genai.scorers import scorer
 
-from agentwidget import AgentError, Approve, Edit, Reject, Session
-from agentwidget.batch.ask import ask_many
-from agentwidget.batch.evaluation import evaluation_rows
-from agentwidget.batch.predict import predict_fn
+from agentwidget import (
+    AgentError,
+    Approve,
+    Edit,
+    Reject,
+    Session,
+    ask_many,
+    evaluation_rows,
+    predict_fn,
+)
 from tests.standins.invocations import InvocationsServer
 from tests.standins.tracking import tracking_server
 

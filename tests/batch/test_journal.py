@@ -6,8 +6,7 @@ import threading
 
 import pytest
 
-from agentwidget import AgentError, Approve, Edit, Reject, Session
-from agentwidget.batch.ask import ask_many
+from agentwidget import AgentError, Approve, Edit, Reject, Session, ask_many
 from tests.standins.agent_server import agent_server
 from tests.standins.agents import ScriptedResponsesAgent
 from tests.standins.fault_proxy import Fault, FaultProxy, refusal
@@ -75,7 +74,7 @@ def test_a_429_while_rejoining_does_not_make_the_row_new(journal, interrupt_when
 
 
 def killed_batch(url, questions, journal, when):
-    code = "import sys; from agentwidget.batch.ask import ask_many; "
+    code = "import sys; from agentwidget import ask_many; "
     code += f"ask_many(sys.argv[1], {questions!r}, 1, journal=sys.argv[2], progress=False)"
     with subprocess.Popen([sys.executable, "-c", code, url, journal]) as process:
         try:

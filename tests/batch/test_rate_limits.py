@@ -1,11 +1,12 @@
 import asyncio
 from collections import Counter
+from unittest import mock
 
 from fastapi import FastAPI
 from fastapi.responses import JSONResponse
 
-from agentwidget import Approve
-from agentwidget.batch.ask import ask_many
+from agentwidget import Approve, ask_many
+from agentwidget.batch.throttle import Throttle
 from tests.standins.fault_proxy import Fault, FaultProxy
 from tests.standins.loopback import serve
 
@@ -81,6 +82,17 @@ def test_a_long_retry_after_is_respected():
     app = limited_server(lambda app: 0, retry_after="3600")
     assert column(ask(app, ["a", "b"], concurrency=1), "status") == ["failed", "skipped"]
     assert app.refused == 1
+
+
+def test_a_row_interrupted_while_it_waits_is_asked_by_the_next_call(interrupt_when, tmp_path):
+    is_open = []
+    app = limited_server(lambda app: len(is_open), retry_after="60")
+    options = {"protocol": "responses", "journal": tmp_path / "batch.jsonl"}
+    with serve(app) as url, mock.patch.object(Throttle, "refused") as noticed:
+        interrupt_when(lambda: noticed.called)
+        assert ask_many(url, ["a"], **options)[0]["status"] == "skipped"
+        is_open.append(True)
+        assert ask_many(url, ["a"], **options)[0]["answer"] == "a"
 
 
 def test_a_request_that_may_have_arrived_is_never_repeated():

@@ -5,8 +5,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from agentwidget import AgentError
-from agentwidget.batch.ask import ask_many
+from agentwidget import AgentError, ask_many
 
 from .reading import column, echo
 
