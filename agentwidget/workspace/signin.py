@@ -68,6 +68,8 @@ def _not_signed_in(error: BaseException) -> RequestError:
         link = link.__cause__ or link.__context__
     if link:
         return _unreachable(str(link))
+    if "Invalid URL 'None'" in str(error):  # The SDK goes on without the host's OAuth address.
+        return _unreachable("the host did not say where to get a token")
     cause = str(error).split(". Config:")[0].split(", please check")[0]
     return SignInError(f"Not signed in to Databricks: {sentence(cause)} {_HOW_TO_SIGN_IN}")
 

@@ -59,7 +59,7 @@ def parse_target(text: str) -> Target:
     if text.lower().startswith(("http://", "https://")):
         return _parse_url(text)
     match = _NAME.fullmatch(text)
-    if not match:
+    if not match or text in ("apps/", "endpoints/"):
         shown = text.rpartition("@")[2].partition("?")[0][:80]
         raise UsageError(f"{shown!r} is not a target. {_FORMS}")
     kind, name = match.groups()
