@@ -153,7 +153,7 @@ class Tape:
             paused = any(event.get("type") == "interrupt" for event in events)
             output = {"output": kept, "status": "interrupted" if paused else "completed"}
             return JSONResponse({"status": "completed", "output": output})
-        if method == "POST":
+        if method == "POST" and "/mlflow/" not in path:  # Traces are searched in the background.
             self.unexpected.append(path)
         return JSONResponse({"detail": "Not Found"}, 404)
 

@@ -155,4 +155,8 @@ def gateway(endpoints):
     async def invocations(name: str, request: Request):
         return await query(request, name)
 
+    @router.post("/{name}/served-models/{served}/invocations")
+    async def one_served_model(name: str, served: str, request: Request):
+        return await query(request, name if served == name else f"{name}/{served}")
+
     return router

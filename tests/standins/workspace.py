@@ -130,7 +130,7 @@ class FakeWorkspace(contextlib.ExitStack):
         return WorkspaceClient(**self.settings(auth))
 
     def issue_token(self, audience=None):
-        self.issued.append(token := f"test-oauth-token-{uuid.uuid4().hex}")
+        self.issued.append(token := f"eyJtest.oauth-token.{uuid.uuid4().hex}")
         self._grants[token] = (audience, time.time() + self.token_lifetime)
         return token
 

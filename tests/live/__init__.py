@@ -1,0 +1,1 @@
+"""Opt-in checks of the agent that AGENTWIDGET_LIVE_TARGET names."""

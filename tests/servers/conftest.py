@@ -1,0 +1,56 @@
+import contextlib
+import uuid
+
+import pytest
+
+from agentwidget import Session
+from tests.standins.agent_server import agent_server
+from tests.standins.agents import ScriptedResponsesAgent
+from tests.standins.loopback import serve
+from tests.standins.workspace import FakeWorkspace
+from tests.survival.canned import CannedServer
+
+
+@pytest.fixture
+def connect():
+    with contextlib.ExitStack() as sessions:
+        yield lambda target, **options: sessions.enter_context(Session(target, **options))
+
+
+@pytest.fixture(scope="package")
+def _server():
+    app = agent_server()
+    with serve(app) as app.url:
+        yield app
+
+
+@pytest.fixture
+def server(_server):
+    """MLflow's AgentServer, at `.url`, with a new `.agent`."""
+    agent = _server.agent = ScriptedResponsesAgent()
+    yield _server
+    agent.release.set()
+
+
+@pytest.fixture(scope="package")
+def workspace():
+    with FakeWorkspace() as workspace:
+        yield workspace
+
+
+@pytest.fixture
+def deploy(workspace, connect):
+    """Serves a model. Gives its endpoint, and a session with it."""
+
+    def deploy(model, fields=(), **options):
+        endpoint = workspace.add_endpoint(f"agent-{uuid.uuid4().hex[:8]}", model, **dict(fields))
+        client = workspace.client("pat")
+        return endpoint, connect(f"endpoints/{endpoint.name}", workspace=client, **options)
+
+    return deploy
+
+
+@pytest.fixture
+def canned():
+    with CannedServer() as canned:
+        yield canned

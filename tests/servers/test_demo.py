@@ -1,0 +1,81 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from agentwidget import Approve, Edit, Reject, Respond, Session
+from agentwidget.backends.demo import script
+
+
+@pytest.fixture
+def demo(connect, monkeypatch):
+    monkeypatch.setattr(script, "_WORD_S", 0)
+    return connect("demo")
+
+
+def refunded(session, order_id=1042):
+    [lookup] = session.ask(f"Where is order {order_id}?").tool_calls
+    return json.loads(lookup.output)["refunded"]
+
+
+@pytest.mark.parametrize(
+    ("decision", "amount", "words"),
+    [
+        (Approve(), 89, "$89.00"),
+        (Edit({"amount": 10}), 10, "partly refunded"),
+        (Reject("Too late"), 0, "Too late"),
+        (Respond("Done by hand"), 0, "Done by hand"),
+        (Edit({"amount": 1000}), 0, "nothing changed"),
+        (Edit({"amount": "ten"}), 0, "nothing changed"),
+        (Edit({"order_id": "1042 OR 1=1"}), 0, "no order"),
+        (Edit({"colour": "red"}), 0, "nothing changed"),
+    ],
+)
+def test_each_decision_has_its_own_effect(demo, decision, amount, words):
+    assert demo.ask("Refund order 1042").status == "interrupted"
+    assert [call.name for call in demo.pending] == ["refund_order"]
+    assert words in demo.resume([decision]).text
+    assert refunded(demo) == amount
+
+
+def test_two_refunds_wait_at_once(demo):
+    demo.ask("Refund $20 of order 1040 and 1044")
+    demo.resume([Reject(), Approve()])
+    assert (refunded(demo, 1040), refunded(demo, 1044)) == (0, 20)
+
+
+def test_a_refund_of_nothing_is_not_a_full_refund(demo):
+    demo.ask("Refund $0 of order 1042")
+    assert demo.pending[0].arguments["amount"] == 0
+
+
+def test_the_shop_belongs_to_the_conversation_and_is_saved_with_it(demo, connect, tmp_path):
+    demo.ask("Refund order 1042")
+    demo.approve()
+    demo.save(tmp_path / "demo.jsonl")
+    with Session.load(tmp_path / "demo.jsonl") as loaded:
+        assert "Nothing is left to refund" in loaded.ask("Refund order 1042").text
+    assert refunded(connect("demo")) == 0
+
+
+@pytest.mark.parametrize("prompt", script.SUGGESTIONS)
+def test_each_starter_prompt_uses_a_tool(demo, prompt):
+    turn = demo.ask(prompt)
+    assert turn.text and turn.tool_calls[0].returned
+
+
+@pytest.mark.parametrize(
+    ("prompt", "words"),
+    [("What is love?", "scripted"), ("I want a refund", "Which order"), ("9999", "1040 to 1044")],
+)
+def test_anything_else_gets_help(demo, prompt, words):
+    assert words in demo.ask(prompt).text
+
+
+def test_the_demo_loads_no_network_library():
+    code = (
+        "import sys, agentwidget; agentwidget.Session('demo').ask('1041');"
+        "print(sys.modules.keys() & {'httpx', 'databricks', 'mlflow'})"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
