@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 if not os.environ.get("AGENTWIDGET_LIVE_TARGET"):
     for name in list(os.environ):
         if name.startswith(("DATABRICKS_", "MLFLOW_", "LANGSMITH_", "LANGCHAIN_")):
@@ -15,3 +17,16 @@ os.environ |= {
     "MLFLOW_MODEL_CATALOG_URI": "",  # Or MLflow fetches model prices from the internet.
     "LANGSMITH_TRACING": "false",
 }
+
+
+def pytest_ignore_collect(collection_path, config):
+    """The other hosts are slow, and run only when named, as scripts/test-hosts does."""
+    is_named = any("hosts" in argument for argument in config.args)
+    return True if collection_path.name == "hosts" and not is_named else None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A folder shares its servers, so it stays on one worker."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(item.path.parent.name))

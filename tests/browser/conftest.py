@@ -1,5 +1,10 @@
+import shutil
+from pathlib import Path
+
 import pytest
 from playwright.sync_api import expect
+
+from tests.standins.invocations import InvocationsServer
 
 from .hosts import chromium, jupyter, write_notebook
 from .notebook import Notebook
@@ -18,6 +23,7 @@ def browser():
 def shared_lab(browser, tmp_path_factory):
     root = tmp_path_factory.mktemp("lab")
     write_notebook(root / "chat.ipynb", "")
+    shutil.copy(Path(__file__).with_name("puppet.py"), root)
     with jupyter(root) as url_of:
         context = browser.new_context(viewport={"width": 1280, "height": 1000}, locale="en-US")
         context.grant_permissions(["clipboard-read", "clipboard-write"])
@@ -28,6 +34,13 @@ def shared_lab(browser, tmp_path_factory):
 def lab(shared_lab):
     """An empty notebook in JupyterLab. Its kernel is shared, as starting one is slow."""
     shared_lab.clear()
+    shared_lab.python("from puppet import *; puppet = Puppet()")
     shared_lab.errors.clear()
     yield shared_lab
     assert shared_lab.errors == []
+
+
+@pytest.fixture
+def durable():
+    with InvocationsServer("langgraph") as server:
+        yield server

@@ -19,6 +19,7 @@ export class Blocks {
   private read = 0;
   private tail = "";
   private isDone = false;
+  private hasDefinitions = false;
   private listStart: number | null = null;
 
   /** Reads the next slice of the text. False if there is more to read. */
@@ -42,18 +43,14 @@ export class Blocks {
   }
 
   private finish(isWhole: boolean) {
-    // A definition changes text that came before it.
-    if (!isWhole && /\[\^|^ {0,3}\[.+\]:/m.test(this.text)) {
-      Object.assign(this, {
-        finished: [],
-        tail: this.text,
-        listStart: null,
-        epoch: this.epoch + 1,
-      });
-      this.context = { isOpen: false, footnotes: new Map() };
-    }
     this.context.isOpen = false;
     this.open = this.parse(this.tail);
+    // A definition changes text that came before it.
+    if (!isWhole && (this.hasDefinitions || this.context.footnotes.size > 0)) {
+      Object.assign(this, { finished: [], listStart: null, epoch: this.epoch + 1 });
+      this.context = { isOpen: false, footnotes: new Map() };
+      this.open = this.parse(this.text);
+    }
   }
 
   private parseOpen() {
@@ -116,6 +113,7 @@ export class Blocks {
 
   private parse(source: string) {
     const tokens = parse(source, this.context);
+    this.hasDefinitions ||= Object.keys(this.context.references ?? {}).length > 0;
     const first = tokens[0];
     if (this.listStart && first?.type === "ordered_list_open")
       first.attrSet("start", this.listStart);

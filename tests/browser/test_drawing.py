@@ -1,0 +1,156 @@
+"""How answers and tool results are drawn."""
+
+from playwright.sync_api import expect
+
+from .notebook import photograph
+
+RICH = r"""## Revenue by region
+
+Sales grew **12%**, from $5 to $10 a unit, and $x^2$ still holds.[^note]
+
+| Region | Orders |
+|---|--:|
+| EU | 1,204 |
+
+- [x] Load the data
+- [ ] Check *outliers*
+
+```sql
+SELECT region, sum(total) FROM orders -- all time
+```
+
+$$
+\sum_{i=1}^n \frac{a_i}{n}
+$$
+
+[^note]: From the [ledger](https://example.com/ledger).
+"""
+
+
+def test_markdown_math_and_code(lab):
+    chat = lab.show("AgentChat(puppet, height=640)")
+    lab.python(f"puppet.end(*{RICH!r})")
+    chat.ask("Report")
+    answer = chat.answer
+    expect(answer.get_by_role("heading")).to_have_text("Revenue by region")
+    expect(answer).to_contain_text("from $5 to $10 a unit")
+    expect(answer.locator("math")).to_have_count(2)
+    expect(answer.get_by_role("cell", name="1,204")).to_have_css("text-align", "right")
+    expect(answer.get_by_role("checkbox", checked=True)).to_have_count(1)
+    expect(answer.locator("sup")).to_have_text(["1", "1"])
+    expect(answer.locator(".hljs-keyword").first).to_have_text("SELECT")
+    photograph(chat, "rich")
+    chat.button("Copy code").click()
+    expect(chat.button("Copied")).to_be_visible()
+    assert lab.page.evaluate("navigator.clipboard.readText()").startswith("SELECT region")
+    chat.button("Copy reply").click()
+    expect(chat.button("Copied")).to_have_count(2)
+    assert lab.page.evaluate("navigator.clipboard.readText()") == RICH
+
+
+def test_half_written_markup_does_not_flash(lab):
+    chat = lab.show("AgentChat(puppet)")
+    chat.ask("Go", until="running")
+    lab.python("puppet.say('A **bold wo')")
+    expect(chat.answer.locator("strong")).to_have_text("bold wo")
+    lab.python(r"puppet.say('rd** in ARRAY<STRUCT<id:INT>>\n\n| a | b |\n|--')")
+    expect(chat.answer).to_have_text("A bold word in ARRAY<STRUCT<id:INT>>")
+    photograph(chat, "streaming")
+    lab.python(r"puppet.end('|--|\n| 1 | 2 |')")
+    expect(chat.answer.get_by_role("cell")).to_have_text(["1", "2"])
+
+
+def test_an_answer_makes_no_request_and_runs_no_script(lab):
+    requests = []
+
+    def picture(route):
+        requests.append(route.request.url)
+        route.fulfill(status=204)
+
+    lab.page.route("**/leak*", picture)
+    url = lab.page.url.split("/lab")[0] + "/leak.png"
+    hostile = f'![chart]({url})\n\n<img src="{url}" onerror="window.ran=1">\n\n[go](javascript:window.ran=1)'
+    chat = lab.show("chat = AgentChat(echo); chat")
+    chat.ask(hostile)
+    expect(chat.answer).to_contain_text("[go](javascript:window.ran=1)")
+    expect(chat.answer).to_contain_text('onerror="window.ran=1">')
+    expect(lab.page.locator("[class^=agentwidget-copy]")).to_contain_text("onerror")
+    for kind, name in (("Markdown", "conversation.md"), ("HTML", "conversation.html")):
+        chat.button("Export").click()
+        with lab.page.expect_download() as download:
+            chat.root.get_by_role("button", name=kind).click()
+        download.value.save_as(lab.root / name)
+        chat.button("Close").click()
+    assert "```markdown\n![chart]" in (lab.root / "conversation.md").read_text()
+    export = lab.page.context.new_page()
+    export.route("**/leak*", picture)
+    export.goto((lab.root / "conversation.html").as_uri())
+    expect(export.locator("main")).to_contain_text("onerror")
+    assert [page.evaluate("window.ran") for page in (lab.page, export)] == [None, None]
+    assert export.locator("img, script, a[href^=javascript]").count() == 0
+    export.close()
+    assert requests == []
+    with lab.page.expect_request(url):
+        chat.root.get_by_role("button", name="chart").click()
+    lab.page.unroute("**/leak*")
+
+
+def test_reasoning_is_folded_and_sources_are_listed(lab):
+    chat = lab.show("AgentChat(puppet)")
+    cited = {"type": "url_citation", "title": "Handbook", "url": "https://example.com/h"}
+    note = {"type": "response.output_text.annotation.added", "annotation": cited}
+    lab.python(f"puppet.end('<think>Two and two.</think>', 'مرحبا، الجواب 4', {note})")
+    chat.ask("Sum")
+    expect(chat.log).not_to_contain_text("Two and two.")
+    chat.root.locator("summary", has_text="Reasoning").click()
+    expect(chat.log).to_contain_text("Two and two.")
+    expect(chat.root.get_by_role("link", name="Handbook")).to_have_attribute("href", cited["url"])
+    expect(chat.answer.locator("p")).to_have_css("direction", "rtl")
+    photograph(chat, "reasoning")
+
+
+def test_a_tabular_result_is_a_table_and_a_dataframe(lab):
+    chat = lab.show("chat = AgentChat(puppet); chat")
+    lab.python("""
+        rows = [{"id": 9007199254740993 + n, "name": f"row {n}"} for n in range(1000)]
+        puppet.end(*used("query", {"sql": "SELECT * FROM t"}, json.dumps(rows)), "Found them.")
+    """)
+    chat.ask("Query")
+    chat.root.locator("summary", has_text="query").click()
+    expect(chat.root.get_by_role("cell").first).to_have_text("9007199254740993")
+    assert chat.root.locator("tr").count() < 200
+    photograph(chat, "result-table")
+    chat.root.get_by_role("button", name="Show more").click()
+    expect(chat.root.locator("tbody tr")).to_have_count(1000)
+    assert lab.value("chat.session.turns[0].tool_calls[0].to_pandas().shape") == (1000, 2)
+
+
+def test_a_message_that_cannot_be_drawn_leaves_the_rest(lab):
+    chat = lab.show("AgentChat(echo)")
+    chat.ask("First")
+    lab.page.evaluate(
+        "() => { window.canParse = URL.canParse; URL.canParse = () => { throw Error() } }"
+    )
+    chat.ask("![x](https://example.com/x.png)")
+    lab.page.evaluate("() => { URL.canParse = window.canParse }")
+    expect(chat.turns.last).to_contain_text("could not be drawn")
+    expect(chat.turns.last.locator("pre")).to_have_text("![x](https://example.com/x.png)")
+    chat.ask("$\\nonsense{$ and **last**")
+    expect(chat.answer).to_have_text("\\nonsense{ and last")
+
+
+def test_a_reply_leaves_old_nodes_untouched(lab):
+    chat = lab.show("AgentChat(puppet, history=earlier(200))")
+    chat.ask("Go", until="running")
+    lab.python(r"puppet.say('One.\n\nTwo.\n\nThree')")
+    expect(chat.answer).to_contain_text("Three")
+    chat.log.evaluate("""log => {
+      window.touched = 0;
+      const observer = new MutationObserver((records) => { window.touched += records.length });
+      const old = [...[...log.querySelectorAll(".turn")].slice(0, -1), log.querySelector(".turn:last-child .prose p")];
+      for (const node of old) observer.observe(node, { subtree: true, childList: true, characterData: true, attributes: true });
+    }""")
+    lab.python(r"puppet.say(*[f'\n\nParagraph {n}.' for n in range(50)])")
+    expect(chat.answer).to_contain_text("Paragraph 49.")
+    assert lab.page.evaluate("window.touched") == 0
+    assert chat.turns.count() < 20

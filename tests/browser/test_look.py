@@ -1,0 +1,131 @@
+"""Themes, sizes, presenting and accessibility."""
+
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from .notebook import photograph
+from .test_drawing import RICH
+
+AXE = Path(__file__).parents[2] / "js/node_modules/axe-core/axe.min.js"
+
+
+def violations(lab):
+    if not lab.page.evaluate("'axe' in window"):
+        lab.page.add_script_tag(path=AXE)
+    found = lab.page.evaluate("axe.run('.agentwidget').then(result => result.violations)")
+    return [
+        (rule["id"], node["html"], node["failureSummary"])
+        for rule in found
+        for node in rule["nodes"]
+    ]
+
+
+@pytest.mark.parametrize("theme", ["light", "dark"])
+def test_axe_finds_nothing(lab, theme):
+    chat = lab.show(
+        f"AgentChat('demo', theme={theme!r}, height=900, history=[{{'role': 'assistant', 'content': {RICH!r}}}])"
+    )
+    expect(chat.root.locator("math")).to_have_count(2)
+    assert violations(lab) == []
+    chat.ask("Refund order 1042", until="interrupted")
+    chat.root.locator("summary", has_text="lookup_order").click()
+    expect(chat.root.get_by_role("status")).to_have_text("The agent waits for your decision.")
+    assert violations(lab) == []
+    chat.button("Edit").click()
+    chat.cards.get_by_role("textbox", name="amount").fill("x")
+    assert violations(lab) == []
+    chat.cards.get_by_role("textbox", name="amount").fill("5")
+    chat.button("Approve").click()
+    expect(chat.root.get_by_role("status")).to_have_text("The reply is finished.")
+    for opener, shown in (("Timeline", ".span"), ("Inspect", ".events"), ("Settings", "form")):
+        chat.button(opener).click()
+        chat.root.locator(shown).first.wait_for()
+        assert violations(lab) == []
+        photograph(chat, f"{opener.lower()}-{theme}")
+
+
+def test_it_follows_the_hosts_theme(lab):
+    chat = lab.show("AgentChat('demo')")
+    chat.ask("Refund order 1042", until="interrupted")
+    try:
+        lab.use_theme("Dark")
+        expect(chat.root.locator(".app")).to_have_attribute("data-theme", "dark")
+        photograph(chat, "dark")
+    finally:
+        lab.use_theme("Light")
+    expect(chat.root.locator(".app")).to_have_attribute("data-theme", "light")
+
+
+def test_it_fits_360_pixels_in_a_layout_and_reports_its_status(lab):
+    chat = lab.show("""
+        import ipywidgets as w
+        chat, label = AgentChat("demo", title="Shop", placeholder="Try me", suggestions=["Refund order 1042"]), w.Label()
+        w.dlink((chat, "status"), (label, "value"))
+        w.VBox([chat, label], layout={"width": "360px"})
+    """)
+    expect(chat.box).to_have_attribute("placeholder", "Try me")
+    expect(chat.root.locator(".suggestions button")).to_have_text(["Refund order 1042"])
+    chat.button("Refund order 1042").click()
+    expect(lab.page.locator(".widget-vbox > .widget-label")).to_have_text("interrupted")
+    frame = chat.root.bounding_box()
+    assert 350 <= frame["width"] <= 360
+    for button in chat.root.get_by_role("button").all():
+        box = button.bounding_box()
+        assert frame["x"] <= box["x"] <= box["x"] + box["width"] <= frame["x"] + frame["width"]
+    photograph(chat, "narrow")
+    lab.python("chat.title, chat.height = 'Renamed', 300")
+    expect(chat.root).to_contain_text("Renamed")
+    expect(chat.root.locator(".app")).to_have_css("height", "300px")
+
+
+def test_presenting_enlarges_the_type_and_hides_debugging(lab):
+    chat = lab.show("AgentChat('demo')")
+    chat.ask("Refund order 1042", until="interrupted")
+    chat.button("Present").click()
+    expect(chat.button("Inspect")).to_be_hidden()
+    assert chat.root.locator(".app").bounding_box()["width"] == lab.page.evaluate("innerWidth")
+    assert chat.box.evaluate("box => parseFloat(getComputedStyle(box).fontSize)") > 18
+    photograph(chat, "presenting")
+    chat.button("Leave full screen").click()
+    expect(chat.button("Inspect")).to_be_visible()
+
+
+def test_reduced_motion_stops_the_spinner(lab):
+    chat = lab.show("AgentChat(puppet)")
+    chat.ask("Go", until="running")
+    expect(chat.root.locator(".spinner")).to_have_css("animation-name", "turn")
+    lab.page.emulate_media(reduced_motion="reduce")
+    expect(chat.root.locator(".spinner")).to_have_css("animation-name", "none")
+    lab.page.emulate_media(reduced_motion="no-preference")
+
+
+def test_a_frame_with_no_storage_clipboard_or_full_screen(lab):
+    """The committed bundle in a sandboxed frame, on the state of a real widget."""
+    chat = lab.show("chat = AgentChat('demo'); chat.ask('Where is order 1041?'); chat")
+    chat.reaches("completed")
+    state = lab.value("{k: v for k, v in chat.get_state().items() if k != 'layout'}")
+    page = lab.page.context.new_page()
+    page.set_content(
+        '<iframe sandbox="allow-scripts" allow="fullscreen \'none\'" width=700 height=600 srcdoc="">'
+    )
+    frame = page.frames[1]
+    frame.evaluate(
+        """async (state) => {
+          const url = URL.createObjectURL(new Blob([state._esm], { type: "text/javascript" }));
+          const widget = (await import(url)).default();
+          const model = { get: (name) => state[name], on() {}, send() {} };
+          widget.initialize({ model });
+          widget.render({ model, el: document.body });
+        }""",
+        state,
+    )
+    expect(frame.locator(".prose")).to_contain_text("Mateo Rossi")
+    frame.get_by_role("button", name="Copy reply").click()
+    expect(frame.get_by_role("button", name="Copied")).to_be_visible()
+    frame.get_by_role("button", name="Present").click()
+    expect(frame.locator(".app:popover-open")).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(frame.get_by_role("button", name="Present")).to_be_visible()
+    page.close()

@@ -1,0 +1,120 @@
+"""Traces, feedback, the inspector, comparison and replay."""
+
+from playwright.sync_api import expect
+
+from tests.standins.agent_server import traced_agent_server
+from tests.standins.tracking import tracking_server
+
+from .notebook import photograph
+from .test_look import violations
+
+
+def test_the_trace_link_the_waterfall_and_feedback_on_real_mlflow(lab):
+    tracking = tracking_server()
+    with traced_agent_server(tracking.url, "in-the-browser") as url:
+        chat = lab.show(
+            f"chat = AgentChat({url!r}, tracking_uri={tracking.url!r}, height=700); chat"
+        )
+        chat.ask("Another question")
+        chat.ask("tool please")
+        link = chat.turns.last.get_by_role("link", name="Trace", exact=True)
+        link.wait_for()
+    trace_id = lab.value("chat.session.turns[1].trace_id")
+    with lab.page.context.expect_page() as opened:
+        link.click()
+    drawer = opened.value.get_by_role("dialog").filter(has_text=trace_id[3:11])
+    expect(drawer).to_contain_text("tool please", timeout=90_000)
+    opened.value.close()
+
+    chat.button("Timeline").last.click()
+    expect(chat.root.locator(".waterfall")).to_contain_text("Spans from MLflow")
+    chat.root.locator(".span summary").first.click()
+    expect(chat.root.locator(".span").first).to_contain_text("tool please")
+    photograph(chat, "waterfall")
+
+    chat.button("Bad answer").last.click()
+    expect(chat.turns.last).to_contain_text("Saved to MLflow")
+    chat.button("Comment or correct").last.click()
+    chat.root.get_by_role("textbox", name="Comment").fill("Too short")
+    chat.root.get_by_role("textbox", name="Corrected answer").fill("It ships on Monday.")
+    photograph(chat, "feedback")
+    chat.button("Save feedback").click()
+    expect(chat.button("Save feedback")).to_have_count(0)
+    expect(chat.turns.last).to_contain_text("Saved to MLflow")
+    [rating] = [a for a in tracking.assessments(trace_id) if "feedback" in a]
+    assert (rating["feedback"]["value"], rating["rationale"]) == (False, "Too short")
+    assert lab.value("chat.session.turns[1].rating.correction") == "It ships on Monday."
+
+    chat.button("Inspect").last.click()
+    expect(chat.root.locator(".panel")).to_contain_text(f"POST {url}/responses")
+    photograph(chat, "inspector")
+    chat.button("Events").click()
+    expect(chat.root.locator(".events")).to_contain_text("response.output_item.done")
+    chat.button("curl").click()
+    chat.button("Copy as curl").click()
+    expect(chat.button("Copied")).to_be_visible()
+    assert f"{url}/responses" in lab.page.evaluate("navigator.clipboard.readText()")
+
+
+def test_compare_runs_each_column_by_itself_and_shows_differences(lab, durable):
+    chat = lab.show(f"compare = Compare('demo', {durable.url!r}, height=760); compare")
+    old, new = (chat.root.locator(".column").nth(at) for at in range(2))
+    photograph(chat, "compare-empty")
+    chat.send("Refund order 1042")
+    expect(chat.cards).to_have_count(2)
+    photograph(chat, "compare-waiting")
+    old.get_by_role("button", name="Approve").click()
+    expect(old).to_contain_text("Refunded $89.00")
+    chat.send("Too early")
+    expect(chat.box).to_have_value("Too early")
+    new.get_by_role("button", name="Reject").click()
+    expect(chat.root.locator(".turn[data-status=completed]")).to_have_count(2)
+    differences = chat.root.locator(".differences")
+    differences.locator("summary").click()
+    expect(differences.get_by_role("row", name="refund_order")).to_contain_text("decision")
+    expect(differences.locator(".words del").first).to_be_visible()
+    assert violations(lab) == []
+    photograph(chat, "compare")
+    statuses = lab.value("[turn.status for turn in compare.ask('fail')]")
+    assert statuses == ["completed", "failed"]
+    expect(new.get_by_role("alert")).to_be_visible()
+
+
+def record(lab):
+    lab.python("""
+        from agentwidget import Session
+        with Session("demo") as session:
+            session.ask("Refund order 1042")
+            session.approve()
+            session.ask("Where is order 1041?")
+            session.save("recorded.jsonl")
+    """)
+
+
+def test_a_rerun_asks_for_every_approval_again(lab):
+    record(lab)
+    chat = lab.show("compare = Compare.rerun('recorded.jsonl', 'demo'); compare")
+    expect(chat.cards).to_have_count(1)
+    photograph(chat, "rerun")
+    chat.button("Reject").click()
+    expect(chat.root.locator(".column").last).to_contain_text("Mateo Rossi")
+    assert lab.value("[compare.differences(n)['same'] for n in (0, 1)]") == [False, True]
+
+
+def test_a_replay_waits_for_the_presenter(lab):
+    record(lab)
+    chat = lab.show("AgentChat.replay('recorded.jsonl', speed=4)")
+    expect(chat.root).to_contain_text("Recording")
+    chat.button("Refund order 1042").click()
+    chat.button("Reject").click()
+    expect(chat.root.get_by_role("alert")).to_contain_text("record")
+    chat.button("Approve").click()
+    expect(chat.answer).to_contain_text("Refunded $89.00")
+    chat.reaches("completed")
+    chat.ask("Something else", until="failed")
+    photograph(chat, "replay")
+    chat.button("Where is order 1041?").click()
+    expect(chat.answer).to_contain_text("Mateo Rossi")
+    chat.button("New conversation").click()
+    expect(chat.turns).to_have_count(0)
+    expect(chat.root.locator(".suggestions button").first).to_have_text("Refund order 1042")
