@@ -1,0 +1,30 @@
+"""The lower bounds in pyproject.toml are true."""
+
+import os
+from pathlib import Path
+
+from . import pages
+from .demo import DEMO, approve_a_refund, draw_a_formula
+from .environments import PROJECT, lowest, run
+
+
+def test_the_lowest_versions_pass_the_python_tests():
+    environment = lowest()
+    before = environment.versions()
+    environment.install("--group=dev")
+    assert before.items() <= environment.versions().items(), "A test package forced an upgrade."
+
+    env = os.environ | {
+        "PATH": f"{Path(environment.python).parent}{os.pathsep}{os.environ['PATH']}"
+    }
+    skipped = ("--ignore=tests/browser", "--ignore=tests/hosts")
+    workers = ("--numprocesses=2", "--dist=loadgroup")
+    run(environment.python, "-m", "pytest", *skipped, *workers, "--tb=short", cwd=PROJECT, env=env)
+
+
+def test_the_lowest_versions_run_the_demo(page, tmp_path):
+    environment = lowest()
+    environment.install("notebook==6.*", "ipykernel==6.*")
+    with pages.classic(page, environment.python, tmp_path, [DEMO]) as host:
+        approve_a_refund(host.chat())
+        draw_a_formula(host.chat())
