@@ -15,8 +15,9 @@ from .loopback import free_port, spawn
 
 
 class TrackingServer:
-    def __init__(self, url):
+    def __init__(self, url, database):
         self.url = url
+        self.database = database
 
     def api(self, method, path, **options):
         """The JSON answer of a route under /api/, such as "3.0/mlflow/traces/<id>"."""
@@ -61,12 +62,12 @@ def tracking_server():
     atexit.register(stack.close)
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
     port = free_port()
-    url = f"http://127.0.0.1:{port}"
+    url, database = f"http://127.0.0.1:{port}", f"sqlite:///{folder / 'mlflow.db'}"
     # The app that `mlflow server` runs, without the launcher process and the job runners.
     command = [sys.executable, "-m", "uvicorn", "mlflow.server.fastapi_app:app"]
     command += ["--port", str(port), "--lifespan", "off", "--no-access-log"]
     settings = {name: value for name, value in os.environ.items() if "MLFLOW_" not in name} | {
-        "_MLFLOW_SERVER_FILE_STORE": f"sqlite:///{folder / 'mlflow.db'}",
+        "_MLFLOW_SERVER_FILE_STORE": database,
         "_MLFLOW_SERVER_ARTIFACT_ROOT": "mlflow-artifacts:/",
         "_MLFLOW_SERVER_ARTIFACT_DESTINATION": str(folder / "artifacts"),
         "_MLFLOW_SERVER_SERVE_ARTIFACTS": "true",
@@ -75,6 +76,6 @@ def tracking_server():
         "MLFLOW_DISABLE_TELEMETRY": "true",
     }
     stack.enter_context(spawn(command, f"{url}/health", env=settings, cwd=folder))
-    server = TrackingServer(url)
+    server = TrackingServer(url, database)
     server.api("GET", "2.0/mlflow/experiments/get?experiment_id=0")  # Creates the database.
     return server

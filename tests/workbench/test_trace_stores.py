@@ -1,0 +1,151 @@
+"""Traces in a workspace, and in a local store. MLflow's own protos check the workspace's routes."""
+
+import json
+
+import mlflow
+import pytest
+from fastapi import FastAPI, Request
+from google.protobuf.json_format import MessageToDict, Parse
+from mlflow.entities import Trace
+from mlflow.protos import databricks_tracing_pb2 as protos
+
+from tests.standins import gateway
+from tests.standins.agent_server import agent_server
+from tests.standins.agents import ScriptedResponsesAgent
+from tests.standins.loopback import serve
+from tests.standins.workspace import USER, FakeWorkspace
+
+from .conftest import naming
+
+CATALOG_ID = "trace:/main.agents/0123456789abcdef0123456789abcdef"
+
+
+@pytest.fixture
+def workspace():
+    with FakeWorkspace() as workspace:
+        yield workspace
+
+
+@pytest.fixture(scope="module")
+def real_trace(experiment):
+    with mlflow.start_span("agent") as root, mlflow.start_span("model", span_type="LLM") as model:
+        model.set_inputs({"n": 2**53 + 1, "list": [1.5, None, "x"]})
+        model.set_attribute("mlflow.chat.tokenUsage", {"input_tokens": 3, "output_tokens": 4})
+    return mlflow.get_trace(root.trace_id)
+
+
+def outline(session, turn):
+    (run,) = session._engine.tracer.waterfall(turn)["runs"]
+    return [(span["name"], span["depth"], span["tokens"]) for span in run["spans"]]
+
+
+def test_app_trace_is_read_from_storage_without_our_token(opened, workspace, tracking, experiment):
+    storage, downloads, feedback = FastAPI(), [], []
+
+    @storage.get("/{id}")
+    def download(id: str, request: Request):
+        downloads.append((dict(request.query_params), request.headers))
+        return mlflow.get_trace(id).to_dict()["data"]
+
+    @workspace.api.get("/api/3.0/mlflow/traces/{id}")
+    def info(id: str):
+        found = mlflow.get_trace(id, silent=True)
+        missing = gateway.api_error(404, "RESOURCE_DOES_NOT_EXIST", "Not yet.")
+        return {"trace": {"trace_info": tracking.info(id)}} if found else missing
+
+    @workspace.api.get("/api/2.0/mlflow/traces/{id}/credentials-for-data-download")
+    def grant(id: str):
+        headers = [{"name": "x-ms-version", "value": "1"}]
+        return {"credential_info": {"signed_uri": f"{url}/{id}?sig=a%2Bb%3D", "headers": headers}}
+
+    @workspace.api.post("/api/3.0/mlflow/traces/{id}/assessments")
+    def assess(id: str, body: dict):
+        feedback.append(body["assessment"])
+        return tracking.api("POST", f"3.0/mlflow/traces/{id}/assessments", json=body)
+
+    url = workspace.enter_context(serve(storage))
+    workspace.add_app("shop", agent_server(), experiment=experiment)
+    turn = opened("apps/shop", workspace=workspace.client()).ask("hello")
+    page = f"{workspace.url}/ml/experiments/{experiment}/traces"
+    assert turn.trace_url == f"{page}?selectedEvaluationId={turn.trace_id}"
+    assert turn.trace().data.spans[0].trace_id == turn.trace_id
+    query, headers = downloads[0]
+    assert (query, headers["x-ms-version"]) == ({"sig": "a+b="}, "1")
+    assert "authorization" not in headers
+    assert turn.feedback(True).state == "saved"
+    assert feedback[0]["source"]["source_id"] == USER
+
+
+def test_endpoint_trace_that_came_with_the_answer_needs_no_access(
+    opened, workspace, real_trace, monkeypatch
+):
+    extras = {"databricks_output": {"trace": real_trace.to_dict()}}
+    monkeypatch.setattr(gateway.Endpoint, "_extras", lambda self, body: extras)
+    workspace.add_endpoint("support", ScriptedResponsesAgent())
+    session = opened("endpoints/support", workspace=workspace.client())
+    turn = session.ask("hello")
+    assert turn.trace_url.startswith(f"{workspace.url}/ml/experiments/")
+    assert outline(session, turn) == [("agent", 0, None), ("model", 1, [3, 4])]
+    assert turn.trace().to_dict() == real_trace.to_dict()
+
+
+def test_unity_catalog_trace(opened, workspace, real_trace, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACING_SQL_WAREHOUSE_ID", "w1")
+    root, bare_id, seen = "/api/4.0/mlflow/traces/main.agents", CATALOG_ID.rpartition("/")[2], []
+    location = {"type": "UC_SCHEMA", "uc_schema": {"catalog_name": "main", "schema_name": "agents"}}
+    info = {"trace_id": bare_id, "trace_location": location, "state": "OK"}
+    info |= {"request_time": "2026-01-01T00:00:00Z", "execution_duration": "1.500s"}
+    spans = [span.to_otel_proto() for span in real_trace.data.spans]
+    spans = [MessageToDict(span, preserving_proto_field_name=True) for span in spans]
+    workspace.api.get(f"{root}/{bare_id}/info")(lambda: {"trace": {"trace_info": info}})
+
+    @workspace.api.get(f"{root}/batchGet")
+    def batch(trace_ids: str, sql_warehouse_id: str):
+        return {"traces": [{"trace_info": info, "spans": spans}] if trace_ids == bare_id else []}
+
+    @workspace.api.post(f"{root}/{bare_id}/assessments")
+    @workspace.api.patch(f"{root}/{bare_id}/assessments/a-1")
+    async def assess(request: Request):
+        assessment = Parse(await request.body(), protos.Assessment())
+        assert (assessment.trace_id, assessment.trace_location.uc_schema.catalog_name) == (
+            bare_id,
+            "main",
+        )
+        seen.append((request.method, dict(request.query_params), assessment.feedback.value))
+        return {"assessment_id": "a-1"}
+
+    options = {"tracking_uri": "databricks", "workspace": workspace.client(), "experiment": 7}
+    session = opened(naming(CATALOG_ID), **options)
+    turn = session.ask("hello")
+    assert turn.trace_url.endswith(
+        f"/ml/experiments/7/traces?selectedEvaluationId=trace%3A%2Fmain.agents%2F{bare_id}"
+    )
+    assert outline(session, turn) == [("agent", 0, None), ("model", 1, [3, 4])]
+    trace = turn.trace()
+    assert isinstance(trace, Trace) and trace.info.trace_id == CATALOG_ID
+    assert trace.data.spans[1].inputs == real_trace.data.spans[1].inputs
+    turn.feedback(True)
+    turn.feedback(False)
+    assert [(method, query, value.bool_value) for method, query, value in seen] == [
+        ("POST", {"sql_warehouse_id": "w1"}, True),
+        ("PATCH", {"sql_warehouse_id": "w1", "update_mask": "feedback,rationale"}, False),
+    ]
+
+
+def test_local_store_has_traces_and_feedback_but_no_link(opened, tracking, real_trace):
+    session = opened(naming(real_trace.info.trace_id), tracking_uri=tracking.database)
+    turn = session.ask("hello")
+    assert outline(session, turn) == [("agent", 0, None), ("model", 1, [3, 4])]
+    assert turn.trace_url is None
+    turn.feedback(True, comment="Good", correction="Hi")
+    turn.feedback(False, comment=None, correction=None)
+    (assessment,) = turn.trace().info.assessments
+    assert (assessment.value, assessment.rationale or None) == (False, None)
+
+
+def test_looking_for_a_local_store_does_not_create_one(opened, tmp_path):
+    session = opened(naming("tr-1"), tracking_uri=f"sqlite:///{tmp_path}/mlflow.db")
+    turn = session.ask("hello")
+    assert turn.feedback(True).state == "kept"
+    assert "tracking_uri=" in json.dumps(session._engine.tracer.waterfall(turn))
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,139 @@
+"""A DurableAgentServer names no trace, so its traces are found by session and time."""
+
+import contextlib
+import time
+
+import mlflow
+import pytest
+from fastapi.responses import JSONResponse
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from agentwidget import AgentError
+from agentwidget.session import trace_finder, trace_match
+from agentwidget.session.trace_match import Window, pair
+from agentwidget.workspace.trace_data import TraceInfo
+from tests.standins.invocations import InvocationsServer
+from tests.standins.loopback import wait_until
+
+from .conftest import write_trace
+
+
+@pytest.fixture(autouse=True)
+def _impatient(monkeypatch):
+    """Traces are stored at once here, so there is no need to wait for late ones."""
+    monkeypatch.setattr(trace_match, "_SETTLE_INSIDE_S", 0.1)
+    monkeypatch.setattr(trace_match, "SETTLE_S", 0.2)
+    monkeypatch.setattr(trace_finder, "SETTLE_S", -0.5)
+
+
+@pytest.fixture
+def server(tracking, experiment):
+    """Traces each run under its session, as the templates do, and notes the ids in `.traces`."""
+
+    @contextlib.contextmanager
+    def traced(run):
+        for _ in range(server.extra_traces):
+            write_trace("side job", run.session_id)
+        with mlflow.start_span("agent") as span:
+            span.set_inputs(run.input)
+            mlflow.update_current_trace(metadata={"mlflow.trace.session": run.session_id})
+            server.traces.append(span.trace_id)
+            yield
+
+    page = f"{tracking.url}/#/experiments/{experiment}"
+    tracing = {"enabled": True, "experiment_id": experiment, "url": page}
+    with InvocationsServer("openai", tracing=tracing, around_run=traced) as server:
+        server.traces, server.extra_traces, server.page = [], 0, page
+        yield server
+
+
+def test_each_run_gets_its_own_trace_with_no_option_given(opened, server):
+    session, neighbour = opened(server.url), opened(server.url)
+    session.ask("hello")
+    neighbour.ask("hello")
+    session.ask("Refund order 1042")
+    session.approve()
+    with pytest.raises(AgentError):
+        session.ask("fail")
+    runs = [run for turn in session.turns for run in turn.runs]
+    wait_until(lambda: all(run.trace and run.trace.trace_id for run in runs))
+    assert [run.trace.trace_id for run in runs] == [server.traces[0], *server.traces[2:]]
+    assert {run.trace.match for run in runs} == {"time"}
+    assert neighbour.turns[0].trace_id == server.traces[1]
+    paused = session.turns[1]
+    assert paused.trace_url == f"{server.page}/traces?selectedEvaluationId={server.traces[3]}"
+    assert "session and time" in session._engine.tracer.waterfall(paused)["runs"][0]["note"]
+    assert paused.feedback(True).state == "saved"
+
+
+def test_two_traces_for_one_run_give_the_sessions_page(opened, server):
+    server.extra_traces = 1
+    turn = opened(server.url, session_id="it's a/b").ask("hello")
+    assert turn.trace_url == f"{server.page}/chat-sessions/it%27s%20a%2Fb"
+    assert (turn.runs[0].trace.match, turn.runs[0].trace.trace_id) == ("session", None)
+
+
+def test_traces_from_earlier_in_the_session_are_no_obstacle(opened, server):
+    session = opened(server.url)
+    hour_ago = time.time_ns() - 3600 * 10**9
+    write_trace(session=session.session_id, start_ns=hour_ago, end_ns=hour_ago + 10**9)
+    assert session.ask("hello").trace_id == server.traces[0]
+
+
+def test_another_clients_trace_is_not_taken_for_a_missing_one(opened, server):
+    other = {"messages": [{"role": "user", "content": "something else"}]}
+    server.around_run = lambda run: contextlib.nullcontext(
+        write_trace(session=run.session_id, inputs=other)
+    )
+    assert "/chat-sessions/" in opened(server.url).ask("hello").trace_url
+
+
+def test_refused_search_gives_the_sessions_page(opened, server, front):
+    front.answer = lambda request: JSONResponse({"message": "No."}, 403)
+    turn = opened(server.url, tracking_uri=front.url).ask("hello")
+    assert "/chat-sessions/" in turn.trace_url
+
+
+def test_experiment_is_found_when_nothing_names_it(opened, server, tracking):
+    server.tracing = {"enabled": False}
+    assert opened(server.url, tracking_uri=tracking.url).ask("hello").trace_id == server.traces[0]
+
+
+def paired(runs, traces):
+    windows = [Window(name, start, end, False, None) for name, (start, end) in runs.items()]
+    infos = [TraceInfo(id, "1", *span, False, "s", "", None, {}) for id, span in traces.items()]
+    return {run: trace.id for run, trace in pair(windows, infos, 1e9, clocks_agree=False).items()}
+
+
+@pytest.mark.parametrize(
+    ("runs", "traces", "expected"),
+    [
+        ({"a": (0, 1), "b": (1.1, 2)}, {"A": (3.1, 3.9), "B": (4.2, 4.9)}, {"a": "A", "b": "B"}),
+        ({"a": (0, 1), "b": (1.1, 2)}, {"B": (1.2, 1.9)}, {}),
+        ({"a": (0, 1), "b": (60, 61)}, {"A": (60.1, 60.9)}, {}),
+        ({"a": (0, 1), "b": (60, 61)}, {"A": (-59.9, -59.1), "B": (0.1, 0.9)}, {}),
+        ({"a": (0, 1)}, {"long": (0.1, 4)}, {}),
+        ({"a": (0, 1)}, {"open": (0.1, None)}, {}),
+        ({"a": (0, 1), "b": (1.1, None)}, {"B": (1.2, 1.3)}, {}),
+    ],
+    ids=["skew", "one missing", "far ahead", "far behind", "too long", "open", "running"],
+)
+def test_pairing(runs, traces, expected):
+    assert paired(runs, traces) == expected
+
+
+@settings(deadline=None, derandomize=True, database=None)
+@given(
+    st.lists(st.tuples(st.floats(0.2, 40), st.floats(0.2, 20), st.booleans()), max_size=6),
+    st.floats(-4.5, 4.5),
+)
+def test_no_run_gets_another_runs_trace_whatever_is_missing(plan, skew):
+    runs, traces, now = {}, {}, 0.0
+    for number, (gap, length, is_stored) in enumerate(plan):
+        runs[number] = (now + gap, now := now + gap + length)
+        if is_stored:
+            traces[number] = (runs[number][0] + skew + 0.05, now + skew - 0.05)
+    pairs = paired(runs, traces)
+    assert all(run == trace for run, trace in pairs.items())
+    assert len(pairs) == len(runs) or len(traces) < len(runs)
