@@ -1,6 +1,7 @@
 """Keeps every test away from the developer's own workspace, and from telemetry."""
 
 import os
+from pathlib import Path
 
 import pytest
 
@@ -20,9 +21,14 @@ os.environ |= {
 
 
 def pytest_ignore_collect(collection_path, config):
-    """The other hosts are slow, and run only when named, as scripts/test-hosts does."""
+    if collection_path.parent != Path(__file__).parent:
+        return None
+    # With real credentials in reach, only the live suite may run.
+    if os.environ.get("AGENTWIDGET_LIVE_TARGET"):
+        return collection_path.name != "live" or None
+    # The other hosts are slow, and run only when named, as scripts/test-hosts does.
     is_named = any("hosts" in argument for argument in config.args)
-    return True if collection_path.name == "hosts" and not is_named else None
+    return (collection_path.name == "hosts" and not is_named) or None
 
 
 @pytest.hookimpl(tryfirst=True)

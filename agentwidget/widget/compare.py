@@ -82,7 +82,7 @@ class Compare(Surface):
         >>> old, new = compare.ask("Where is order 1041?")
         """
         with self._settling(), contextlib.ExitStack() as stack:
-            jobs = self._send(prompt)
+            jobs = self._ask_all(prompt)
             for job in jobs:
                 stack.callback(job.stop)  # A kernel interrupt is Stop.
             for job in jobs:
@@ -124,7 +124,7 @@ class Compare(Surface):
     def _handle(self, request: rq.Command | rq.Query) -> Any:
         match request:
             case rq.Send() if not self._rerun:
-                self._send(request.text)
+                self._ask_all(request.text)
             case rq.Differences():
                 return self._differences(request.round)
             case rq.Continue() if self._rerun:
@@ -140,7 +140,7 @@ class Compare(Surface):
         if self._is_open and self._rerun and self._may_advance(self._rerun):
             self._advance(self._rerun)
 
-    def _send(self, prompt: str) -> list[TurnJob]:
+    def _ask_all(self, prompt: str) -> list[TurnJob]:
         """To all or to none, so that the columns keep the same history."""
         if self._rerun:
             raise UsageError("A rerun asks only the saved prompts. Use Compare(a, b) to chat.")

@@ -62,7 +62,8 @@ class Surface(anywidget.AnyWidget):
         if isinstance(look.get("suggestions"), str):
             raise UsageError('suggestions must be a list, such as suggestions=["Hello"].')
         self._publisher = Publisher(self.send, self._shown, self._shell)
-        super().__init__(_snapshot=self._publisher.snapshot(), _copy_name=self._copy.name, **look)
+        snapshot = self._saveable_snapshot(look.get("static_copy", True))
+        super().__init__(_snapshot=snapshot, _copy_name=self._copy.name, **look)
         self.on_msg(self._receive)
         self._is_open = True
         _open.add(self)
@@ -168,9 +169,14 @@ class Surface(anywidget.AnyWidget):
         with self._publisher.lock:
             if self._settled_at != self._publisher.position:
                 self._settled_at = self._publisher.position
-                snapshot = self._publisher.snapshot()
+                snapshot = self._saveable_snapshot(self.static_copy)
                 self._publisher.in_context(lambda: self.set_trait("_snapshot", snapshot))
                 self._copy.update(self._shown())
+
+    def _saveable_snapshot(self, may_hold_turns: bool) -> dict[str, Any] | None:
+        """A notebook may save its widgets' state, so the opt-out covers the snapshot too."""
+        has_turns = any(pane.engine.conversation.turns for pane in self._shown())
+        return None if has_turns and not may_hold_turns else self._publisher.snapshot()
 
     @contextlib.contextmanager
     def _settling(self) -> Iterator[None]:
@@ -181,6 +187,8 @@ class Surface(anywidget.AnyWidget):
 
     def _ipython_display_(self) -> None:
         self._settle()
+        if self._snapshot is None:  # The page could not ask until this cell has ended.
+            self._publisher.catch_up(None)
         data, metadata = self._repr_mimebundle_() or ({}, {})
         display(data, metadata=metadata, raw=True)
         if self.static_copy:

@@ -11,7 +11,8 @@ _PANEL = "window.jupyterapp.shell.currentWidget"
 _RUN = f"""async ([source, wait]) => {{
   const {{ content, context }} = {_PANEL};
   const cells = context.model.sharedModel;
-  cells.insertCell(cells.cells.length, {{ cell_type: "code", source, metadata: {{ trusted: true }} }});
+  const cell = {{ cell_type: "code", source, metadata: {{ trusted: true }} }};
+  cells.insertCell(cells.cells.length, cell);
   content.activeCellIndex = cells.cells.length - 1;
   await content.activeCell.ready;
   const done = jupyterapp.commands.execute("notebook:run-cell");

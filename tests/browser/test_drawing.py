@@ -69,7 +69,8 @@ def test_an_answer_makes_no_request_and_runs_no_script(lab):
 
     lab.page.route("**/leak*", picture)
     url = lab.page.url.split("/lab")[0] + "/leak.png"
-    hostile = f'![chart]({url})\n\n<img src="{url}" onerror="window.ran=1">\n\n[go](javascript:window.ran=1)'
+    hostile = f'![chart]({url})\n\n<img src="{url}" onerror="window.ran=1">'
+    hostile += "\n\n[go](javascript:window.ran=1)"
     chat = lab.show("chat = AgentChat(echo); chat")
     chat.ask(hostile)
     expect(chat.answer).to_contain_text("[go](javascript:window.ran=1)")
@@ -147,8 +148,10 @@ def test_a_reply_leaves_old_nodes_untouched(lab):
     chat.log.evaluate("""log => {
       window.touched = 0;
       const observer = new MutationObserver((records) => { window.touched += records.length });
-      const old = [...[...log.querySelectorAll(".turn")].slice(0, -1), log.querySelector(".turn:last-child .prose p")];
-      for (const node of old) observer.observe(node, { subtree: true, childList: true, characterData: true, attributes: true });
+      const anything = { subtree: true, childList: true, characterData: true, attributes: true };
+      for (const turn of log.querySelectorAll(".turn")) {
+        observer.observe(turn.nextElementSibling ? turn : turn.querySelector(".prose p"), anything);
+      }
     }""")
     lab.python(r"puppet.say(*[f'\n\nParagraph {n}.' for n in range(50)])")
     expect(chat.answer).to_contain_text("Paragraph 49.")

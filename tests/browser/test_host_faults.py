@@ -156,7 +156,7 @@ def test_after_a_kernel_restart_the_copy_shows_and_the_journal_goes_on(lab, dura
 def test_nbconvert_shows_the_transcript_unless_it_is_turned_off(tmp_path):
     write_notebook(
         tmp_path / "run.ipynb",
-        "from agentwidget import AgentChat\nchat = AgentChat(lambda m: '**' + 'Shown'[::-1] + '**'); chat",
+        "from agentwidget import AgentChat\nchat = AgentChat(lambda m: '**Shown**'[::-1]); chat",
         "private = AgentChat(lambda m: 'Secret'[::-1], static_copy=False); private",
         "chat.session.ask('One'); private.ask('Two');",
     )

@@ -24,9 +24,8 @@ def violations(lab):
 
 @pytest.mark.parametrize("theme", ["light", "dark"])
 def test_axe_finds_nothing(lab, theme):
-    chat = lab.show(
-        f"AgentChat('demo', theme={theme!r}, height=900, history=[{{'role': 'assistant', 'content': {RICH!r}}}])"
-    )
+    history = [{"role": "assistant", "content": RICH}]
+    chat = lab.show(f"AgentChat('demo', theme={theme!r}, height=820, history={history!r})")
     expect(chat.root.locator("math")).to_have_count(2)
     assert violations(lab) == []
     chat.ask("Refund order 1042", until="interrupted")
@@ -41,7 +40,7 @@ def test_axe_finds_nothing(lab, theme):
     expect(chat.root.get_by_role("status")).to_have_text("The reply is finished.")
     for opener, shown in (("Timeline", ".span"), ("Inspect", ".events"), ("Settings", "form")):
         chat.button(opener).click()
-        chat.root.locator(shown).first.wait_for()
+        expect(chat.root.locator(shown).first).to_be_in_viewport()
         assert violations(lab) == []
         photograph(chat, f"{opener.lower()}-{theme}")
 
@@ -61,7 +60,8 @@ def test_it_follows_the_hosts_theme(lab):
 def test_it_fits_360_pixels_in_a_layout_and_reports_its_status(lab):
     chat = lab.show("""
         import ipywidgets as w
-        chat, label = AgentChat("demo", title="Shop", placeholder="Try me", suggestions=["Refund order 1042"]), w.Label()
+        chat = AgentChat("demo", placeholder="Try me", suggestions=["Refund order 1042"])
+        label = w.Label()
         w.dlink((chat, "status"), (label, "value"))
         w.VBox([chat, label], layout={"width": "360px"})
     """)
@@ -107,9 +107,7 @@ def test_a_frame_with_no_storage_clipboard_or_full_screen(lab):
     chat.reaches("completed")
     state = lab.value("{k: v for k, v in chat.get_state().items() if k != 'layout'}")
     page = lab.page.context.new_page()
-    page.set_content(
-        '<iframe sandbox="allow-scripts" allow="fullscreen \'none\'" width=700 height=600 srcdoc="">'
-    )
+    page.set_content('<iframe sandbox="allow-scripts" width=700 height=600 srcdoc="">')
     frame = page.frames[1]
     frame.evaluate(
         """async (state) => {

@@ -1,5 +1,6 @@
 """Traces, feedback, the inspector, comparison and replay."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.standins.agent_server import traced_agent_server
@@ -9,6 +10,7 @@ from .notebook import photograph
 from .test_look import violations
 
 
+@pytest.mark.timeout(300)
 def test_the_trace_link_the_waterfall_and_feedback_on_real_mlflow(lab):
     tracking = tracking_server()
     with traced_agent_server(tracking.url, "in-the-browser") as url:
@@ -22,7 +24,7 @@ def test_the_trace_link_the_waterfall_and_feedback_on_real_mlflow(lab):
     trace_id = lab.value("chat.session.turns[1].trace_id")
     with lab.page.context.expect_page() as opened:
         link.click()
-    drawer = opened.value.get_by_role("dialog").filter(has_text=trace_id[3:11])
+    drawer = opened.value.locator("[role=dialog]").filter(has_text=trace_id[3:11])
     expect(drawer).to_contain_text("tool please", timeout=90_000)
     opened.value.close()
 

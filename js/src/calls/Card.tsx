@@ -73,10 +73,7 @@ export function Card({ pane, call, approval }: Props) {
     </button>
   );
   const may = (kind: DecisionKind) => allowed.includes(kind);
-  const uses = [
-    may("reject") && "reason to reject",
-    may("respond") && "answer in the tool's place",
-  ];
+  const uses = [may("reject") && "a reason to reject", may("respond") && "a response"];
   const purpose = isQuestion ? "Your answer" : `Optional: ${uses.filter(Boolean).join(", or ")}`;
   return (
     <fieldset

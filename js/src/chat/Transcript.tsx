@@ -10,12 +10,13 @@ import { once, useView } from "./view";
 
 export function Transcript({ pane, isSaved = false }: { pane: Pane; isSaved?: boolean }) {
   const view = useView();
-  const { scroller, isAway, follow, letGo, onScroll } = useFollowing();
+  const { scroller, isAway, follow, resume, letGo, onScroll } = useFollowing();
   const turns = pane.turns.value;
   const first = turns[0]?.index ?? 0;
   const earlier = useAction();
   const fromEnd = useRef<number | null>(null);
 
+  useLayoutEffect(resume, [turns.at(-1)]);
   const actions = view.actions.value;
   useLayoutEffect(() => (actions ? follow() : undefined), [actions]);
   useLayoutEffect(() => {
@@ -37,7 +38,9 @@ export function Transcript({ pane, isSaved = false }: { pane: Pane; isSaved?: bo
   }
 
   function onClick(event: MouseEvent) {
-    if ((event.target as Element).closest("summary, [aria-expanded], .more")) letGo();
+    const control = (event.target as Element).closest("summary, [aria-expanded], .more");
+    const opens = control?.matches("details:not([open]) > summary, [aria-expanded=true]");
+    if (control) letGo(opens ? control : null);
   }
 
   return (

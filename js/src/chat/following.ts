@@ -1,6 +1,15 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 
 const NEAR_PX = 40;
+const MARGIN_PX = 10;
+
+/** How far to scroll so that what was opened shows, while the control that opened it still does. */
+function shortfall(box: Element, opener: Element) {
+  const frame = box.getBoundingClientRect();
+  const end = opener.closest("details, .turn")?.getBoundingClientRect().bottom ?? 0;
+  const room = opener.getBoundingClientRect().top - frame.top;
+  return Math.max(0, Math.min(end - frame.bottom + MARGIN_PX, room - MARGIN_PX));
+}
 
 /** Keeps a scroller at its end until the reader scrolls up. It never moves the notebook. */
 export function useFollowing() {
@@ -9,28 +18,38 @@ export function useFollowing() {
   const control = useMemo(() => {
     let isFollowing = true;
     let top = 0;
+    let opener: Element | null = null;
     const gap = (box: Element) => box.scrollHeight - box.scrollTop - box.clientHeight;
     function keepUp() {
       const box = scroller.current;
       if (!box) return;
+      if (opener && !isFollowing) box.scrollTop += shortfall(box, opener);
       if (isFollowing) box.scrollTop = box.scrollHeight;
-      else isFollowing = gap(box) <= 1;
+      else isFollowing = gap(box) <= 1 && !opener;
       top = box.scrollTop;
       setAway(!isFollowing && gap(box) > NEAR_PX);
     }
     return {
       keepUp,
+      /** A new turn is followed, unless the reader has scrolled away. */
+      resume() {
+        isFollowing ||= opener !== null;
+        opener = null;
+      },
       follow() {
         isFollowing = true;
+        opener = null;
         keepUp();
       },
       /** What the reader has just opened should stay where they look. */
-      letGo() {
+      letGo(control: Element | null) {
+        opener = control;
         isFollowing = false;
       },
       onScroll() {
         const box = scroller.current;
         if (!box || box.scrollTop === top) return;
+        opener = null;
         isFollowing = box.scrollTop < top ? gap(box) <= 1 : isFollowing || gap(box) < NEAR_PX;
         top = box.scrollTop;
         setAway(!isFollowing && gap(box) > NEAR_PX);

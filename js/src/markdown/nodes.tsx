@@ -70,5 +70,7 @@ function leaf(token: Token, isOpen: boolean): ComponentChild {
 }
 
 function TaskBox({ isChecked }: { isChecked: boolean }) {
-  return <input type="checkbox" disabled checked={isChecked} aria-label="Done" />;
+  return (
+    <input type="checkbox" checked={isChecked} aria-label="Done" aria-disabled tabIndex={-1} />
+  );
 }

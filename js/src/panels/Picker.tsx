@@ -16,7 +16,7 @@ interface Listed {
 const DEMO: Listed = {
   name: "Support demo",
   target: "demo",
-  state: "offline",
+  state: "built in",
   ready: true,
   description: "A scripted agent with real tools. It needs no account.",
 };

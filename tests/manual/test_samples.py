@@ -1,0 +1,79 @@
+"""The manual's code runs, and its links lead somewhere."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import agentwidget
+from tests.browser.hosts import isolated
+from tests.standins.agents import ScriptedResponsesAgent
+from tests.standins.invocations import InvocationsServer
+from tests.standins.workspace import FakeWorkspace
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+
+
+def samples(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+@pytest.fixture(scope="module")
+def workspace():
+    with FakeWorkspace() as workspace, InvocationsServer("langgraph") as server:
+        for name in ("my-agent", "new"):
+            workspace.add_app(name, server.app)
+        for name in ("support", "old"):
+            workspace.add_endpoint(name, ScriptedResponsesAgent())
+        yield workspace
+
+
+@pytest.mark.parametrize("page", list(filter(samples, PAGES)), ids=lambda page: page.name)
+def test_the_samples_run(page, workspace, tmp_path):
+    script = tmp_path / "samples.py"
+    script.write_text("\n".join(samples(page)))
+    run([script], tmp_path, workspace.env())
+
+
+@pytest.mark.timeout(300)
+@pytest.mark.parametrize("notebook", NOTEBOOKS, ids=lambda notebook: notebook.name)
+def test_the_notebook_runs(notebook, tmp_path):
+    copy = tmp_path / notebook.name
+    copy.write_bytes(notebook.read_bytes())
+    executed = run(["-m", "nbconvert", "--execute", "--to=html", "--stdout", copy], tmp_path, {})
+    assert "Conversation with" in executed
+
+
+def run(arguments, folder, env):
+    command = [sys.executable, *arguments]
+    done = subprocess.run(
+        command, cwd=folder, env=isolated(folder) | env, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr[-4000:]
+    return done.stdout
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL)
+    paths = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
+    assert [path for path in paths if not (page.parent / path).exists()] == []
+
+
+def test_the_reference_has_every_public_name():
+    reference = (ROOT / "docs/reference.md").read_text()
+    names = [*agentwidget.__all__, *(n for n in vars(agentwidget.Session) if n[0] != "_")]
+    assert [name for name in names if not re.search(rf"`[\w.]*\b{name}\b", reference)] == []
+    assert all(getattr(agentwidget, name).__doc__ for name in agentwidget.__all__)
+
+
+def test_importing_loads_nothing_heavy(tmp_path):
+    heavy = {"httpx", "databricks.sdk", "mlflow", "narwhals", "pandas", "tqdm", "markdown_it"}
+    code = (
+        f"import sys; from agentwidget import AgentChat; print(sorted({heavy} & set(sys.modules)))"
+    )
+    assert run(["-c", code], tmp_path, {}).strip() == "[]"
