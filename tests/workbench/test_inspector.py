@@ -1,0 +1,181 @@
+"""The inspector's data. The curl and httpx snippets are tested by running them."""
+
+import ast
+import json
+import os
+import shlex
+import subprocess
+import sys
+import types
+
+import pytest
+
+from agentwidget import Session
+from agentwidget.session import inspector
+from tests.standins.agent_server import agent_server
+from tests.standins.agents import ScriptedChatAgent, ScriptedResponsesAgent
+from tests.standins.invocations import InvocationsServer
+from tests.standins.workspace import CLIENT_SECRET, FakeWorkspace
+
+AWKWARD = "it's \"$(touch ran)\" `touch ran` $HOME !! \\n \n\x1b[2J\u202e\u2028 żółć 😀 '''\nJSON"
+
+
+@pytest.fixture(scope="module")
+def durable():
+    with InvocationsServer("openai") as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def workspace(durable):
+    with FakeWorkspace() as workspace:
+        workspace.add_app("durable", durable.app)
+        workspace.add_app("shop", agent_server())
+        workspace.add_endpoint("support", ScriptedResponsesAgent())
+        workspace.add_endpoint("chatty", ScriptedChatAgent())
+        yield workspace
+
+
+@pytest.fixture
+def shell(tmp_path):
+    def run(code, **variables):
+        env = os.environ | {"NO_PROXY": "127.0.0.1"} | variables
+        options = {"capture_output": True, "check": True, "cwd": tmp_path, "env": env}
+        output = subprocess.run(["bash"], input=code.encode(), **options).stdout.decode()
+        assert not list(tmp_path.iterdir())
+        return output
+
+    return run
+
+
+def inspected(session, turn):
+    return json.loads(json.dumps(inspector.inspect(session._engine, turn), ensure_ascii=False))
+
+
+def code_of(session, turn, run=0):
+    return {s["label"]: s["code"] for s in inspected(session, turn)["runs"][run]["snippets"]}
+
+
+@pytest.mark.parametrize("mode", ["stream", "wait"])
+def test_snippets_send_the_same_request_again(opened, agent_url, shell, capsys, mode):
+    session = opened(agent_url, mode=mode, custom_inputs={"on": True, "none": None})
+    turn = session.ask(AWKWARD)
+    code = code_of(session, turn)
+    assert list(code) == ["curl", "Python"]
+    assert all(line.isprintable() for text in code.values() for line in text.split("\n"))
+    assert json.dumps(turn.text) in json.dumps(answer_in(shell(code["curl"])))
+    exec(code["Python"], {})
+    assert "You said: it" in capsys.readouterr().out
+    (sent,) = (
+        n.value for n in ast.walk(ast.parse(code["Python"])) if getattr(n, "arg", 0) == "json"
+    )
+    assert ast.literal_eval(sent) == turn.runs[0].exchanges[0].body
+
+
+def answer_in(output):
+    lines = (line.removeprefix("data: ") for line in output.split("\n"))
+    return [json.loads(line) for line in lines if line.startswith("{")]
+
+
+def test_curl_takes_a_body_too_long_for_an_argument(opened, agent_url, shell):
+    session = opened(agent_url, mode="wait")
+    turn = session.ask(AWKWARD + "x" * 150_000)
+    assert json.dumps(turn.text) in json.dumps(answer_in(shell(code_of(session, turn)["curl"])))
+
+
+def test_app_snippets_sign_in_hold_no_token_and_repeat_no_tool(
+    opened, workspace, durable, shell, capsys, monkeypatch
+):
+    session = opened("apps/durable", workspace=workspace.client())
+    session.ask("Refund it, Ada's")
+    turn = session.approve()
+    ran = list(durable.shop.calls)
+    everything = json.dumps(inspected(session, turn))
+    assert not any(secret in everything for secret in [*workspace.issued, CLIENT_SECRET])
+    code = code_of(session, turn, run=1)
+    assert "run.completed" in shell(code["curl"], DATABRICKS_TOKEN=workspace.issue_token())
+    for name, value in workspace.env().items():
+        monkeypatch.setenv(name, value)
+    exec(code["Python"], {})
+    assert "run.completed" in capsys.readouterr().out
+    assert durable.shop.calls == ran and ran
+    *words, body, flag = shlex.split(code_of(session, turn)["agentbricks"].replace("\\\n", ""))
+    assert " ".join(words) == "agentbricks endpoint invoke durable --path /api/invocations --json"
+    assert (json.loads(body), flag) == (turn.runs[0].exchanges[0].body, "--sse")
+
+
+@pytest.mark.parametrize(
+    ("target", "route", "model"),
+    [
+        ("apps/shop", "responses", "apps/shop"),
+        ("endpoints/support", "responses", "support"),
+        ("endpoints/chatty", "chat", "chatty"),
+    ],
+)
+def test_databricks_openai_form(opened, workspace, shell, monkeypatch, target, route, model):
+    session = opened(target, workspace=workspace.client(), custom_inputs={"id": 5})
+    turn = session.ask(AWKWARD)
+    code, calls = code_of(session, turn), []
+    assert "You" in shell(code["curl"], DATABRICKS_TOKEN=workspace.issue_token())
+    creator = types.SimpleNamespace(create=lambda **given: calls.append(given) or [])
+    routes = {"responses": creator, "chat": types.SimpleNamespace(completions=creator)}
+    client = types.SimpleNamespace(**{route: routes[route]})
+    module = types.SimpleNamespace(DatabricksOpenAI=lambda workspace_client: client)
+    monkeypatch.setitem(sys.modules, "databricks_openai", module)
+    for name, value in workspace.env().items():
+        monkeypatch.setenv(name, value)
+    exec(code["Python"], {})
+    (given,) = calls
+    assert given.pop("model") == model
+    assert given.pop("extra_headers") == {"x-mlflow-return-trace-id": "true"}
+    assert given.pop("extra_body") | given == turn.runs[0].exchanges[0].body
+
+
+def test_own_headers_and_secret_inputs_are_not_shown(opened, agent_url, shell):
+    url = agent_url.replace("//", "//ada:hunter2hunter2@") + "?code=query-secret"
+    inputs = {"crm": {"api_key": "input-secret"}, "max_tokens": 5}
+    session = opened(url, headers={"X-Team-Key": "header-secret"}, custom_inputs=inputs)
+    turn = session.ask("custom")
+    shown = json.dumps(inspected(session, turn))
+    assert "-secret" not in shown and "hunter2" not in shown
+    assert '"max_tokens": 5' in inspected(session, turn)["custom_outputs"]["text"]
+    curl = code_of(session, turn)["curl"]
+    echoed = shell(f"curl() {{ printf '%s\\n' \"$@\"; }}\n{curl}", AGENT_X_TEAM_KEY="a b")
+    assert "X-Team-Key: a b" in echoed.splitlines()
+
+
+def test_raw_events_come_with_times_in_pages(opened, agent_url):
+    session = opened(agent_url)
+    turn = session.ask("burst 2500")
+    (run,) = inspected(session, turn)["runs"]
+    assert json.loads(run["request"]["body"]["text"])["input"][0]["content"] == "burst 2500"
+    events = run["events"]
+    assert run["source"] == "wire" and len(events) < run["total"]
+    while len(events) < run["total"]:
+        events += inspector.events(session._engine, turn, 0, len(events))
+    assert events[0]["text"] == f"POST {agent_url}/responses -> 200"
+    assert events[-1]["text"] == "[DONE]"
+    assert "".join(json.loads(e["text"])["delta"] for e in events[1:2501]) == turn.text
+    times = [event["at"] for event in events]
+    assert times == sorted(times) and times[0] >= 0
+
+
+def test_huge_turn_stays_small(opened, agent_url):
+    session = opened(agent_url, mode="wait")
+    data = inspected(session, session.ask("x" * 2_000_000))
+    (run,) = data["runs"]
+    assert len(json.dumps(data)) < 1_500_000
+    assert run["events"][1]["cut"] > 1_900_000 and run["request"]["body"]["cut"] > 1_700_000
+    assert run["snippets"] == [] and "too large" in run["note"]
+
+
+def test_in_kernel_and_loaded_turns_show_typed_events(opened, tmp_path):
+    session = opened(lambda messages: iter(["Hel", "lo \ud83d"]))
+    session.ask("hello")
+    session.save(tmp_path / "chat.jsonl")
+    for source in (session, Session.load(tmp_path / "chat.jsonl")):
+        (run,) = inspected(source, source.turns[0])["runs"]
+        json.dumps(run, ensure_ascii=False).encode()
+        assert (run["source"], run["request"], run["snippets"]) == ("log", None, [])
+        kinds = [json.loads(event["text"])["type"] for event in run["events"]]
+        assert kinds[:3] == ["started", "sending", "text_delta"] and kinds[-1] == "ended"

@@ -1,0 +1,140 @@
+"""Playing a saved conversation."""
+
+import json
+import math
+import socket
+import time
+
+import pytest
+
+from agentwidget import AgentError, Approve, Edit, Reject, Session
+from agentwidget.session.replay import replay_session
+from tests.standins.invocations import InvocationsServer
+from tests.standins.loopback import wait_until
+
+from .conftest import naming
+
+PROMPTS = ["Where is order 1042?", "both please", "fail", "think"]
+
+
+@pytest.fixture(scope="module")
+def recording(tmp_path_factory):
+    path = tmp_path_factory.mktemp("replay") / "chat.jsonl"
+    with InvocationsServer("openai") as server, Session(server.url) as session:
+        session.ask(PROMPTS[0])
+        session.ask(PROMPTS[1])
+        session.resume([Approve(), Reject("No")])
+        with pytest.raises(AgentError):
+            session.ask(PROMPTS[2])
+        session.ask(PROMPTS[3])
+        session.save(path)
+    return path
+
+
+@pytest.fixture
+def offline(monkeypatch):
+    attempts = []
+    monkeypatch.setattr(socket.socket, "connect", lambda self, address: attempts.append(address))
+    yield
+    assert not attempts
+
+
+def offered(session):
+    return list(session._engine.connect().suggestions)
+
+
+def gist(turn):
+    calls = [(call.name, call.arguments, call.output) for call in turn.tool_calls]
+    return turn.status, turn.text, turn.reasoning, turn.error, calls
+
+
+def test_whole_conversation_plays_with_no_network(recording, offline):
+    session = replay_session(recording, math.inf)
+    assert session._engine.connect().kind == "Recording" and offered(session) == PROMPTS
+    session.ask(offered(session)[0])
+    assert session.ask(offered(session)[0]).status == "interrupted"
+    session.resume([Approve(), Reject()])
+    with pytest.raises(AgentError):
+        session.ask(offered(session)[0])
+    session.ask(offered(session)[0])
+    assert list(map(gist, session.turns)) == list(map(gist, Session.load(recording).turns))
+    assert session.ask("  where is ORDER 1042 ").text == session.turns[0].text
+
+
+def test_what_was_not_recorded_leaves_it_playable(recording):
+    session = replay_session(recording, math.inf)
+    with pytest.raises(AgentError, match=r"prompt is not in it.*Where is order 1042"):
+        session.ask("Tell me a joke")
+    assert offered(session) == PROMPTS
+    session.ask(PROMPTS[1])
+    assert offered(session)[0] == PROMPTS[0]
+    with pytest.raises(AgentError, match="choose Approve for refund_order; Reject for"):
+        session.approve()
+    assert len(session.pending) == 2
+    assert session.resume([Approve(), Reject()]).status == "completed"
+
+
+def test_edit_must_be_the_recorded_one_and_a_policy_is_not_replayed(opened, tmp_path):
+    recorded = opened("demo", policy=lambda call: Edit({"amount": 10}))
+    text = recorded.ask("Refund order 1042").text
+    recorded.save(tmp_path / "chat.jsonl")
+    session = replay_session(tmp_path / "chat.jsonl", math.inf)
+    assert session.ask("Refund order 1042").status == "interrupted"
+    with pytest.raises(AgentError, match=r'Edit with \{"amount": 10\}'):
+        session.resume([Edit({"amount": 11})])
+    assert session.resume([Edit({"amount": 10.0})]).text == text
+
+
+def test_recording_that_ends_at_an_approval_is_no_dead_end(opened, tmp_path):
+    recorded = opened("demo")
+    recorded.ask("Refund order 1042")
+    recorded.save(tmp_path / "chat.jsonl")
+    session = replay_session(tmp_path / "chat.jsonl", math.inf)
+    session.ask("Refund order 1042")
+    with pytest.raises(AgentError, match="recording ends here"):
+        session.approve()
+    assert session.ask("Refund order 1042").status == "interrupted"
+
+
+def test_pace_follows_the_recording_and_stop_works(opened, tmp_path):
+    recorded = opened(lambda messages: iter(["Before ", "after."]))
+    recorded.ask("hello")
+    recorded.save(path := tmp_path / "chat.jsonl")
+    lines, delay = [json.loads(line) for line in path.read_text().splitlines()], 0
+    for line in lines[1:]:
+        delay = 600 if line.get("text") == "after." else delay
+        line["at"] += delay
+    path.write_text("".join(json.dumps(line) + "\n" for line in lines))
+
+    began = time.monotonic()
+    assert replay_session(path, 2000).ask("hello").text == "Before after."
+    assert time.monotonic() - began >= 0.25
+    session = replay_session(path)
+    turn = session._engine.ask("hello").turn
+    wait_until(lambda: turn.text)
+    session.stop()
+    assert (turn.status, turn.text) == ("stopped", "Before ")
+
+
+def test_recorded_trace_is_never_fetched_or_rated(opened, tmp_path, offline):
+    recorded = opened(naming("tr-1"))
+    recorded.ask("hello")
+    recorded.save(path := tmp_path / "chat.jsonl")
+    link = '"trace_id":"tr-1","url":"http://127.0.0.1:9/#/experiments/1/traces"'
+    path.write_text(path.read_text().replace('"trace_id":"tr-1"', link))
+    session = replay_session(path, math.inf)
+    turn = session.ask("hello")
+    assert turn.trace_url.endswith("/traces") and turn.feedback(True).state == "kept"
+    assert session._engine.tracer.waterfall(turn)["runs"][0]["source"] == "client"
+
+
+@pytest.mark.parametrize("speed", [0, -1, math.nan, "fast", True])
+def test_bad_speed_is_refused(recording, speed):
+    with pytest.raises(ValueError, match="speed"):
+        replay_session(recording, speed)
+
+
+def test_empty_conversation_is_refused(opened, tmp_path):
+    opened("demo").save(tmp_path / "chat.jsonl")
+    with pytest.raises(ValueError, match="no answer to play"):
+        replay_session(tmp_path / "chat.jsonl")
