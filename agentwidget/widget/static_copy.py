@@ -17,17 +17,18 @@ class StaticCopy:
         self.name = f"agentwidget-copy-{uuid.uuid4().hex}"
         self._is_shown = False
         self._drawn: dict[int, dict[int, str]] = {}
-        self._html = ""
+        self._html: str | None = None
 
     def show(self) -> None:
         """An empty output for now, so that drawing the copy does not delay the widget."""
-        self._is_shown, self._html = True, ""
+        self._is_shown, self._html = True, None
         display({"text/plain": ""}, raw=True, display_id=self.name)
 
     def update(self, panes: list[Pane]) -> None:
         if not self._is_shown:
             return
         body = "".join(map(self._section, panes))
+        # Even when empty: JupyterLab loads MathJax for its first HTML, best before a reply.
         if body != self._html:
             self._html = body
             data = {"text/html": f'<div class="{self.name}">{body}</div>', "text/plain": ""}

@@ -195,15 +195,20 @@ class Surface(anywidget.AnyWidget):
             with self._publisher.lock:
                 self._copy.show()
                 self._settled_at = -1
+            self._pacer.wake()
 
 
 @functools.cache
 def _settle_after_cells() -> None:
-    """A headless run ends with its last cell, and Colab may hold back what a thread sends."""
+    """Colab may hold back what a thread sends, and a headless run ends with its last cell."""
+    shell = get_ipython()
 
-    def settle(_result: object) -> None:
+    def catch_up(_result: object) -> None:
+        request = getattr(shell, "parent_header", {})
+        # With a person there, the pacer settles a moment later, once the widget has been drawn.
+        is_attended = request.get("content", {}).get("allow_stdin")
         for surface in list(_open):
-            surface._settle()
+            (surface._flush if is_attended else surface._settle)()
 
-    if shell := get_ipython():
-        shell.events.register("post_run_cell", settle)
+    if shell:
+        shell.events.register("post_run_cell", catch_up)

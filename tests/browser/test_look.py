@@ -95,9 +95,9 @@ def test_presenting_enlarges_the_type_and_hides_debugging(lab):
 def test_reduced_motion_stops_the_spinner(lab):
     chat = lab.show("AgentChat(puppet)")
     chat.ask("Go", until="running")
-    expect(chat.root.locator(".spinner")).to_have_css("animation-name", "turn")
+    expect(chat.root.locator(".icon-spinner")).to_have_css("animation-name", "turn")
     lab.page.emulate_media(reduced_motion="reduce")
-    expect(chat.root.locator(".spinner")).to_have_css("animation-name", "none")
+    expect(chat.root.locator(".icon-spinner")).to_have_css("animation-name", "none")
     lab.page.emulate_media(reduced_motion="no-preference")
 
 

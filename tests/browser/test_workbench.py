@@ -30,9 +30,9 @@ def test_the_trace_link_the_waterfall_and_feedback_on_real_mlflow(lab):
 
     chat.button("Timeline").last.click()
     expect(chat.root.locator(".waterfall")).to_contain_text("Spans from MLflow")
+    photograph(chat, "waterfall")
     chat.root.locator(".span summary").first.click()
     expect(chat.root.locator(".span").first).to_contain_text("tool please")
-    photograph(chat, "waterfall")
 
     chat.button("Bad answer").last.click()
     expect(chat.turns.last).to_contain_text("Saved to MLflow")
@@ -109,7 +109,7 @@ def test_a_replay_waits_for_the_presenter(lab):
     expect(chat.root).to_contain_text("Recording")
     chat.button("Refund order 1042").click()
     chat.button("Reject").click()
-    expect(chat.root.get_by_role("alert")).to_contain_text("record")
+    expect(chat.root.locator(".notice")).to_contain_text("record")
     chat.button("Approve").click()
     expect(chat.answer).to_contain_text("Refunded $89.00")
     chat.reaches("completed")

@@ -154,7 +154,10 @@ function Outcome({ pane, turn, isLast, isSaved }: TurnProps) {
   const isEmpty = head.status === "completed" && head.isLive && head.partCount === 0;
   return (
     <>
-      <Notice text={head.error ?? head.notice} isError={head.error !== null}>
+      <Notice
+        text={head.error ?? head.notice}
+        isError={head.error !== null && !pane.agent.value.isRecording}
+      >
         {!isSaved && next}
       </Notice>
       {isEmpty && <p class="muted">The agent finished without an answer.</p>}
