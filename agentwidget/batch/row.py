@@ -138,11 +138,17 @@ class Row:
     def run(self, request: Request) -> Iterator[ev.Event]:
         """The row stands between its session and the backend, to see each request leave."""
         for event in self._backend.run(request):
-            if self._keep and type(event) in (ev.Sending, ev.Accepted):
-                with self.ledger.lock:
-                    request.control.check()
-                    self._keep(self.checkpoint((request.turn.index, time.time(), event)))
+            if type(event) is ev.Sending:
+                self._keep_now(request, (request.turn.index, time.time(), event))
             yield event
+            if type(event) is ev.Accepted:  # Not earlier: a stop meanwhile would drop its handle.
+                self._keep_now(request)
+
+    def _keep_now(self, request: Request, *coming: ev.Entry) -> None:
+        if self._keep:
+            with self.ledger.lock:
+                request.control.check()
+                self._keep(self.checkpoint(*coming))
 
     def _start(self) -> TurnJob | None:
         engine = self._engine
