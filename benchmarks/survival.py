@@ -1,6 +1,6 @@
 """Fault schedules, many sessions at once, growth with size, and reading speed.
 
-    python -m benchmarks.survival [schedules] [sessions] [growth] [speed]
+    python -m benchmarks.survival [schedules] [sessions] [stop] [growth] [speed]
 
 Run it from the repository's root, with the dev dependencies. `speed` also needs `openai`.
 """
@@ -73,6 +73,21 @@ def sessions():
     wrong, off = run_batch("langgraph", "stream", range(10_000, 10_050), at_once=50)
     print(f"50 sessions at once in {time.monotonic() - began:.1f} s")
     print(f"wrong transcripts: {wrong}; tool runs too many or too few: {off}")
+
+
+def stop(times=50):
+    from tests.standins.in_background import held
+    from tests.standins.invocations import InvocationsServer
+
+    waits = []
+    with InvocationsServer("openai") as server:
+        for _ in range(times):
+            with Session(server.url) as session:
+                answer, began = held(session), time.perf_counter()
+                session.stop()
+                answer.result()
+                waits.append((time.perf_counter() - began) * 1000)
+    print(f"Stop: median {statistics.median(waits):.1f} ms, longest {max(waits):.1f} ms")
 
 
 def _serve(chunks, state, address):
@@ -175,11 +190,11 @@ def speed(count=100_000):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (schedules, sessions, growth, speed)}
+    parts = {part.__name__: part for part in (schedules, sessions, stop, growth, speed)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", type=parts.get, metavar="|".join(parts))
     chosen = parser.parse_args().parts
     if None in chosen:
         parser.error(f"choose from {', '.join(parts)}")
-    for part in chosen or (schedules, sessions, growth):
+    for part in chosen or (schedules, sessions, stop, growth):
         part()

@@ -68,15 +68,16 @@ class Conversation:
         return [call for call in self.active.open_calls if call.decision is None]
 
     def history_before(self, turn: Turn, *, on_server: bool = False) -> list[Turn]:
-        """The turns that the agent should see. One that came to nothing is left out, unless it
-        has reached a server that keeps the history."""
+        """The turns that the agent should see. One that came to nothing is left out.
+
+        A server that keeps the history has it all once a turn has reached it, so that one turn
+        stands for the rest.
+        """
+        for index in reversed(range(turn.index)) if on_server else ():
+            if (last := self.turns[index]).runs and last.runs[0].sent:
+                return [last]
         return [
             earlier
             for earlier in self.turns[: turn.index]
-            if not earlier.superseded
-            and (
-                earlier.parts
-                or earlier.status == "completed"
-                or (on_server and earlier.runs and earlier.runs[0].sent)
-            )
+            if not earlier.superseded and (earlier.parts or earlier.status == "completed")
         ]
