@@ -1,4 +1,5 @@
 // Builds the committed bundle. `--check` fails if that is out of date.
+import { createHash } from "node:crypto";
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
@@ -37,9 +38,11 @@ function notice(folder) {
 }
 
 const files = {
-  "widget.js": await script("src/index.tsx", "src/styles/index.css"),
+  "core.js": await script("src/core.tsx", "src/styles/index.css"),
   "math.js": await script("src/math.ts", "node_modules/temml/dist/Temml-Local.css"),
 };
+const hash = createHash("sha256").update(files["core.js"]).digest("hex").slice(0, 16);
+files["widget.js"] = await bundle("src/index.ts", { define: { CORE_HASH: JSON.stringify(hash) } });
 files["NOTICES.txt"] = [...packages]
   .sort()
   .map(notice)

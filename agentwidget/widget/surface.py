@@ -43,8 +43,8 @@ def split_look(options: dict[str, Any]) -> dict[str, Any]:
 
 
 class Surface(anywidget.AnyWidget):
-    # A trait, because anywidget would otherwise search the text for a path, per instance.
     _esm = traitlets.Unicode((_STATIC / "widget.js").read_text("utf-8")).tag(sync=True)
+    _core = traitlets.Unicode((_STATIC / "core.js").read_text("utf-8")).tag(sync=True)
     _snapshot = traitlets.Any(None, allow_none=True).tag(sync=True)
     _copy_name = traitlets.Unicode().tag(sync=True)
 

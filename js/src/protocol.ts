@@ -168,6 +168,7 @@ export interface Look {
 }
 
 export interface Traits extends Look {
+  _core: string;
   _snapshot: Message | null;
   _copy_name: string;
 }

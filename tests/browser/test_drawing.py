@@ -157,3 +157,13 @@ def test_a_reply_leaves_old_nodes_untouched(lab):
     expect(chat.answer).to_contain_text("Paragraph 49.")
     assert lab.page.evaluate("window.touched") == 0
     assert chat.turns.count() < 20
+
+
+def test_a_turn_of_many_calls_folds_the_early_ones(lab):
+    chat = lab.show("AgentChat(puppet)")
+    lab.python("puppet.end('First', *[e for n in range(300) for e in used(f't{n}', {}, 'ok')])")
+    chat.ask("Go")
+    expect(chat.root.locator(".call")).to_have_count(100)
+    expect(chat.answer).to_have_text("First")
+    chat.button("Show earlier 200 calls").click()
+    expect(chat.root.locator(".call")).to_have_count(300)

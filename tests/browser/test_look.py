@@ -114,7 +114,7 @@ def test_a_frame_with_no_storage_clipboard_or_full_screen(lab):
           const url = URL.createObjectURL(new Blob([state._esm], { type: "text/javascript" }));
           const widget = (await import(url)).default();
           const model = { get: (name) => state[name], on() {}, send() {} };
-          widget.initialize({ model });
+          await widget.initialize({ model });
           widget.render({ model, el: document.body });
         }""",
         state,

@@ -1,17 +1,11 @@
-import type { Signal } from "@preact/signals";
-import type { ComponentChildren } from "preact";
-import { useErrorBoundary } from "preact/hooks";
-import { CallRow } from "../calls/CallRow";
-import { Card } from "../calls/Card";
 import { DecideAll } from "../calls/DecideAll";
 import { inRuns } from "../markdown/Code";
-import { Markdown } from "../markdown/Markdown";
-import type { Head, Part, TextPart } from "../protocol";
+import type { Head } from "../protocol";
 import type { Pane, Turn } from "../store";
 import { ExternalLink } from "../ui/ExternalLink";
-import { Fold } from "../ui/Fold";
 import { IconButton } from "../ui/Icon";
 import { Busy, Notice } from "../ui/Notice";
+import { Parts } from "./Parts";
 import { TurnFooter } from "./TurnFooter";
 import { once, useView } from "./view";
 
@@ -26,14 +20,11 @@ export interface TurnProps {
 export function TurnRow(props: TurnProps) {
   const { pane, turn, isSaved } = props;
   const head = turn.head.value;
-  const parts = turn.parts.value;
   return (
     <div class={head.isSuperseded ? "turn superseded" : "turn"} data-status={head.status}>
       {head.prompt && <Prompt {...props} />}
       <div class="reply">
-        {parts.map((part, index) => (
-          <PartRow key={index} {...{ pane, turn, part, index, isSaved }} />
-        ))}
+        <Parts {...props} />
         {head.status === "interrupted" && !isSaved && <DecideAll pane={pane} turn={turn} />}
         {head.citations.length > 0 && <Sources head={head} />}
         <Outcome {...props} />
@@ -64,60 +55,6 @@ function Prompt({ pane, turn }: TurnProps) {
         <span>{inRuns(prompt)}</span>
       </p>
     </div>
-  );
-}
-
-interface PartProps {
-  pane: Pane;
-  turn: Turn;
-  part: Signal<Part>;
-  index: number;
-  isSaved: boolean;
-}
-
-function PartRow({ pane, turn, part: signal, index, isSaved }: PartProps) {
-  const part = signal.value;
-  const [error] = useErrorBoundary();
-  if (error) {
-    return (
-      <div>
-        <Notice isError={false} text="This could not be drawn, so here is its source." />
-        <pre>{part.kind === "call" ? JSON.stringify(part, null, 2) : part.text}</pre>
-      </div>
-    );
-  }
-  let drawn: ComponentChildren;
-  if (part.kind !== "call") drawn = <Words part={part} />;
-  else if (
-    part.state === "waiting" &&
-    part.approval?.ticket &&
-    !part.approval.decision &&
-    !isSaved
-  ) {
-    const { approval } = part;
-    drawn = <Card key={approval.ticket} {...{ pane, approval }} call={part} />;
-  } else drawn = <CallRow {...{ pane, turn, index }} call={part} />;
-  const isNewSpeaker = part.agent && part.agent !== turn.parts.peek()[index - 1]?.peek().agent;
-  return (
-    <>
-      {isNewSpeaker && (
-        <p class="speaker" dir="auto">
-          {part.agent}
-        </p>
-      )}
-      {drawn}
-    </>
-  );
-}
-
-function Words({ part }: { part: TextPart }) {
-  if (!part.text) return null;
-  const words = () => <Markdown text={part.text} done={part.done} />;
-  if (part.kind === "text") return words();
-  return (
-    <Fold class="reasoning" summary="Reasoning">
-      {words}
-    </Fold>
   );
 }
 

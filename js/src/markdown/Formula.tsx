@@ -1,18 +1,23 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { useView } from "../chat/view";
+import { importSource } from "../import-source";
 import type { Store } from "../store";
 
 type Chunk = typeof import("../math");
 
-let loading: Promise<Chunk> | undefined;
+let loaded: Chunk | undefined;
+/** By widget, because another widget's kernel may never answer. */
+const loading = new WeakMap<Store, Promise<Chunk>>();
 const styled = new WeakSet<Node>();
 
-function load(store: Store) {
-  loading ??= store.request<string>({ type: "chunk", name: "math" }).then(async (code) => {
-    const url = URL.createObjectURL(new Blob([code], { type: "text/javascript" }));
-    return import(url).finally(() => URL.revokeObjectURL(url));
-  });
-  return loading;
+async function load(store: Store) {
+  if (loaded) return loaded;
+  const chunk =
+    loading.get(store) ??
+    store.request<string>({ type: "chunk", name: "math" }).then(importSource<Chunk>);
+  loading.set(store, chunk);
+  loaded = await chunk;
+  return loaded;
 }
 
 function addStyles(root: ParentNode, css: string) {

@@ -1,0 +1,90 @@
+import type { Signal } from "@preact/signals";
+import type { ComponentChildren } from "preact";
+import { useErrorBoundary, useState } from "preact/hooks";
+import { CallRow } from "../calls/CallRow";
+import { Card } from "../calls/Card";
+import { Markdown } from "../markdown/Markdown";
+import type { Part, TextPart } from "../protocol";
+import type { Pane, Turn } from "../store";
+import { Fold } from "../ui/Fold";
+import { count } from "../ui/format";
+import { Notice } from "../ui/Notice";
+import type { TurnProps } from "./Turn";
+
+const SHOWN_PARTS = 100;
+
+/** In a very long turn, early calls that simply worked give way to one button. */
+export function Parts({ pane, turn, isSaved }: TurnProps) {
+  const [shown, setShown] = useState(SHOWN_PARTS);
+  const parts = turn.parts.value;
+  const rows = parts.flatMap((part, index) => {
+    const now = part.peek();
+    const isRoutine = now.kind === "call" && now.state === "done" && !now.approval;
+    if (isRoutine && index < parts.length - shown) return [];
+    return <PartRow key={index} {...{ pane, turn, part, index, isSaved }} />;
+  });
+  return (
+    <>
+      {rows.length < parts.length && (
+        <button type="button" class="button more" onClick={() => setShown(shown + 5 * SHOWN_PARTS)}>
+          Show earlier <span class="muted">{count(parts.length - rows.length, "call")}</span>
+        </button>
+      )}
+      {rows}
+    </>
+  );
+}
+
+interface PartProps {
+  pane: Pane;
+  turn: Turn;
+  part: Signal<Part>;
+  index: number;
+  isSaved: boolean;
+}
+
+function PartRow({ pane, turn, part: signal, index, isSaved }: PartProps) {
+  const part = signal.value;
+  const [error] = useErrorBoundary();
+  if (error) {
+    return (
+      <div>
+        <Notice isError={false} text="This could not be drawn, so here is its source." />
+        <pre>{part.kind === "call" ? JSON.stringify(part, null, 2) : part.text}</pre>
+      </div>
+    );
+  }
+  let drawn: ComponentChildren;
+  if (part.kind !== "call") drawn = <Words part={part} />;
+  else if (
+    part.state === "waiting" &&
+    part.approval?.ticket &&
+    !part.approval.decision &&
+    !isSaved
+  ) {
+    const { approval } = part;
+    drawn = <Card key={approval.ticket} {...{ pane, approval }} call={part} />;
+  } else drawn = <CallRow {...{ pane, turn, index }} call={part} />;
+  const isNewSpeaker = part.agent && part.agent !== turn.parts.peek()[index - 1]?.peek().agent;
+  return (
+    <>
+      {isNewSpeaker && (
+        <p class="speaker" dir="auto">
+          {part.agent}
+        </p>
+      )}
+      {drawn}
+    </>
+  );
+}
+
+function Words({ part }: { part: TextPart }) {
+  if (!part.text) return null;
+  const words = () => <Markdown text={part.text} done={part.done} />;
+  if (part.kind === "text") return words();
+  return (
+    <Fold class="reasoning" summary="Reasoning">
+      {words}
+    </Fold>
+  );
+}

@@ -1,0 +1,54 @@
+// The glue to anywidget's model. It uses the 0.9 API, which Colab ships.
+import type { AnyModel } from "@anywidget/types";
+import { signal } from "@preact/signals";
+import { render } from "preact";
+import { App } from "./chat/App";
+import type { Look, Traits } from "./protocol";
+import { Store } from "./store";
+
+const LOOK = ["title", "height", "theme", "suggestions", "placeholder"] as const;
+
+function lookOf(model: AnyModel<Traits>) {
+  return Object.fromEntries(LOOK.map((name) => [name, model.get(name)])) as unknown as Look;
+}
+
+/** One for each model, however often it is displayed. */
+export class Widget {
+  private readonly store: Store;
+
+  constructor(model: AnyModel<Traits>) {
+    this.store = new Store((content) => model.send(content));
+    model.on("msg:custom", (message) => this.store.link.receive(message));
+    this.store.link.start(model.get("_snapshot"));
+  }
+
+  /** The notebook may keep a closed model, which should not keep the conversation. */
+  close() {
+    this.store.link.close();
+    this.store.apply([{ op: "shell", mode: "chat", panes: [] }]);
+  }
+
+  render(model: AnyModel<Traits>, el: HTMLElement) {
+    const look = signal(lookOf(model));
+    for (const name of LOOK) {
+      model.on(`change:${name}`, () => {
+        look.value = lookOf(model);
+      });
+    }
+    const host = document.createElement("div");
+    host.className = "agentwidget";
+    host.dataset.lmSuppressShortcuts = "true";
+    host.style.width = "100%";
+    const hideCopy = document.createElement("style");
+    hideCopy.textContent = `.${model.get("_copy_name")} { display: none }`;
+    el.append(host, hideCopy);
+    el.style.flex = "1 1 auto";
+    const root = host.attachShadow({ mode: "open" });
+    render(<App store={this.store} look={look} host={host} />, root);
+    return () => {
+      render(null, root);
+      host.remove();
+      hideCopy.remove();
+    };
+  }
+}
