@@ -108,6 +108,8 @@ class Surface(anywidget.AnyWidget):
             while self._panes:
                 self._panes.pop().detach()
         if getattr(self, "comm", None):
+            # JupyterLab 4.7 keeps a closed model, with its values before the last change too.
+            self._core, self._snapshot, self._copy_name = "", None, ""
             super().close()
 
     def _add(self, session: Session, *, is_owned: bool) -> Pane:
