@@ -16,6 +16,8 @@ class Page:
 
     keeps_kernel = False
     """Whether a reload comes back to the same kernel."""
+    saves_outputs = False
+    """Whether the notebook file holds outputs, and so the plain transcript."""
 
     def __init__(self, page, url, root):
         self.page = page
@@ -38,7 +40,7 @@ class Page:
 class LabPage(Page):
     """JupyterLab 3 and 4, and Notebook 7."""
 
-    keeps_kernel = True
+    keeps_kernel = saves_outputs = True
     _PANEL = "window.jupyterapp?.shell.currentWidget"
 
     def __init__(self, page, url, root):
@@ -67,7 +69,7 @@ class LabPage(Page):
 
 
 class ClassicPage(Page):
-    keeps_kernel = True
+    keeps_kernel = saves_outputs = True
 
     def __init__(self, page, url, root):
         super().__init__(page, url, root)

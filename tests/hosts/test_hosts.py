@@ -32,7 +32,7 @@ HOSTS = {
     "lab3-floor": ("floor", pages.lab),
     "notebook6-floor": ("floor", pages.classic),
 }
-_REPORTED = "jupyterlab notebook voila marimo ipykernel ipywidgets anywidget".split()  # noqa: SIM905
+_REPORTED = ("jupyterlab", "notebook", "voila", "marimo", "ipykernel", "ipywidgets", "anywidget")
 
 HALTING = """
 import pathlib, time
@@ -76,7 +76,11 @@ def photograph(page, name):
 def test_the_demo_runs(open_host, page, name):
     with open_host(name, DEMO, HALTING) as host:
         halting = host.chat(1)
-        halting.send("Hello")
+        halting.box.click()
+        page.keyboard.type("a b dd")  # Each is a notebook shortcut, as is Shift+Enter.
+        page.keyboard.press("Shift+Enter")
+        expect(halting.box).to_have_value("a b dd\n")
+        page.keyboard.press("Enter")
         expect(halting.answer).to_have_text("First half,")
         halting.reaches("running")
         (host.root / "go").touch()
@@ -99,6 +103,10 @@ def test_the_demo_runs(open_host, page, name):
             expect(chat.turns).to_have_count(0)
         approve_a_refund(chat)
         expect(page.get_by_text("Conversation with").filter(visible=True)).to_have_count(0)
+        if host.saves_outputs:
+            expect(page.locator("details", has_text="Conversation with").first).to_contain_text(
+                "Refunded $89.00"
+            )
         photograph(page, name)
 
         if host.darken():
