@@ -50,7 +50,8 @@ class _SendOnce:
         self._cfg = workspace.config
 
     def do(self, method: str, path: str, body: Any = None, **_: Any) -> Any:
-        return self.http.call(method, path, body=body, idle=_ANSWER_S) or {}
+        # Older SDKs end one path with a slash, and our client follows no redirect.
+        return self.http.call(method, path.rstrip("/"), body=body, idle=_ANSWER_S) or {}
 
 
 class Warehouse:

@@ -47,7 +47,8 @@ def test_the_sdk_reads_the_stand_in_as_we_do(workspace, endpoint):
     assert [app.name for app in apps] == list(workspace.apps)
     assert apps[0].compute_status.state.value == "STOPPED"
     assert apps[0].oauth2_app_client_id == workspace.apps["app-0"].client_id
-    assert apps[0].resources[0].experiment.experiment_id == "5"
+    if hasattr(resource := apps[0].resources[0], "experiment"):  # Older SDKs drop it.
+        assert resource.experiment.experiment_id == "5"
     served = client.serving_endpoints.get("support")
     assert (served.task, served.state.ready.value) == ("agent/v1/responses", "READY")
     assert served.config.served_entities[0].environment_vars == {"MLFLOW_EXPERIMENT_ID": "7"}

@@ -49,7 +49,9 @@ def test_a_personal_token_serves_an_endpoint_but_not_an_app(
     sign_in("pat")
     assert connect("support").ask("hi").text == "You said: hi"
     [post] = posts(workspace)
-    assert (post.token, post.headers["x-databricks-workspace-id"]) == (PERSONAL_TOKEN, "1234")
+    assert post.token == PERSONAL_TOKEN
+    known_id = "1234" if hasattr(Config, "workspace_id") else None  # Older SDKs do not find it.
+    assert post.headers.get("x-databricks-workspace-id") == known_id
     advice = f"personal access token.*OAuth.*databricks auth login --host {workspace.url}"
     for target in ("apps/shop", app.url, f"{app.url}/responses"):
         with pytest.raises(AgentError, match=advice):
@@ -156,7 +158,7 @@ def test_a_dead_host_is_not_retried_for_minutes(sign_in, connect, auth):
 def test_a_silent_host_is_given_up(sign_in, connect, monkeypatch):
     monkeypatch.setattr(signin, "_DEADLINE_S", 0.3)
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        sign_in("pat", DATABRICKS_HOST=f"http://127.0.0.1:{silent.getsockname()[1]}")
+        sign_in(DATABRICKS_HOST=f"http://127.0.0.1:{silent.getsockname()[1]}")
         with pytest.raises(AgentError, match=r"Cannot reach.*no answer"):
             connect("support").ask("hi")
 
