@@ -29,7 +29,8 @@ UNTIL_END = f"""async (root) => {{
 }}"""
 KEY_DELAYS = f"""() => {{
   window.delays = [];
-  const note = ({{ timeStamp }}) => {AFTER_PAINT}.then(() => delays.push(performance.now() - timeStamp));
+  const note = ({{ timeStamp }}) =>
+    {AFTER_PAINT}.then(() => delays.push(performance.now() - timeStamp));
   addEventListener("keydown", note, true);
 }}"""
 

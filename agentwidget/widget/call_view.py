@@ -53,14 +53,18 @@ def edit_of(call: ToolCall, texts: dict[str, str]) -> Edit:
     return Edit({name: _value(name, text, call) for name, text in texts.items()})
 
 
+def typed_json(text: str, name: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{name} is not valid JSON ({error}). Correct it.") from None
+
+
 def _value(name: str, text: str, call: ToolCall) -> Any:
     proposed = call.proposed_arguments[name]
     if isinstance(proposed, str):
         return text
-    try:
-        value = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{name} is not valid JSON ({error}). Correct it.") from None
+    value = typed_json(text, name)
     if proposed is not None and _kind(value) != _kind(proposed):
         raise UsageError(f"{name} must stay a {_kind(proposed)}. Correct it.")
     is_exact_float = type(proposed) is float and abs(value) <= 2**53

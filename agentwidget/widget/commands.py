@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import json
-from typing import Any
-
 from ..conversation.decisions import Approve, Decision, Reject, Respond
 from ..conversation.errors import UsageError
 from ..conversation.parts import ToolCall
 from ..session.engine import Engine
 from . import requests as rq
-from .call_view import edit_of
+from .call_view import edit_of, typed_json
 
 
 def carry_out(command: rq.PaneCommand, engine: Engine) -> None:
@@ -38,7 +35,9 @@ def carry_out(command: rq.PaneCommand, engine: Engine) -> None:
                 engine.configure(
                     mode=command.mode,
                     model=command.model.strip() or None,
-                    custom_inputs=_custom_inputs(command.custom_inputs),
+                    custom_inputs=typed_json(
+                        command.custom_inputs.strip() or "null", "custom_inputs"
+                    ),
                 )
 
 
@@ -67,11 +66,4 @@ def _decision(call: ToolCall, choice: rq.Choice) -> Decision:
         case "reject":
             return Reject(choice.text.strip() or None)
         case "respond":
-            return Respond(choice.text)
-
-
-def _custom_inputs(text: str) -> Any:
-    try:
-        return json.loads(text) if text.strip() else None
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"Custom inputs are not valid JSON ({error}). Correct them.") from None
+            return Respond(typed_json(choice.text, "The answer") if choice.as_json else choice.text)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +12,7 @@ from .mirror import Mirror
 from .views import agent_view
 from .wire import Patch, as_json
 
-_PAGE_TURNS = 15
+_PAGE_TURNS = 10
 _PAGE_CHARS = 150_000
 _keys = itertools.count(1)
 
@@ -22,7 +23,7 @@ class Pane:
         """Commands name it, so that a late click cannot land in another conversation."""
         self.session = session
         self.engine = session._engine
-        self.stale: set[int] = set()
+        self.stale: set[int | None] = set()
         """The turns that have changed since the static copy was drawn."""
         self._wake = wake
         self._dirty: set[int | None] = set()
@@ -33,7 +34,7 @@ class Pane:
             self.engine.ledger.listeners.append(self._changed)
 
     def detach(self) -> None:
-        with self.engine.ledger.lock:
+        with self.engine.ledger.lock, contextlib.suppress(ValueError):
             self.engine.ledger.listeners.remove(self._changed)
 
     def whole(self) -> Patch:
@@ -64,7 +65,7 @@ class Pane:
             if self._count > known:  # A new turn may have replaced recent ones.
                 recent = self.engine.conversation.turns[max(0, known - 100) : known]
                 changed |= {turn.index for turn in recent if turn.superseded}
-            self.stale |= changed
+                self.stale |= changed
             patches: list[Patch] = [
                 {"turn": index, **patch}
                 for index in sorted(changed)
@@ -86,4 +87,5 @@ class Pane:
 
     def _changed(self, turn: int | None) -> None:
         self._dirty.add(turn)
+        self.stale.add(turn)
         self._wake()

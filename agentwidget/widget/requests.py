@@ -59,12 +59,13 @@ class Rejoin(PaneCommand, frozen=True):
     turn: int
 
 
-class Choice(Struct, frozen=True):
+class Choice(Struct, frozen=True, rename="camel"):
     ticket: str
     decision: Literal["approve", "edit", "reject", "respond"]
     text: str = ""
     edits: dict[str, str] = {}
     always: bool = False
+    as_json: bool = False
 
 
 class Decide(PaneCommand, frozen=True):

@@ -11,6 +11,8 @@ from IPython.display import display, update_display
 from ..conversation import transcript
 from .pane import Pane
 
+_MOST_CONVERSATIONS = 6
+
 
 class StaticCopy:
     def __init__(self) -> None:
@@ -27,7 +29,7 @@ class StaticCopy:
     def update(self, panes: list[Pane]) -> None:
         if not self._is_shown:
             return
-        body = "".join(map(self._section, panes))
+        body = "".join(map(self._section, panes[-_MOST_CONVERSATIONS:]))
         # Even when empty: JupyterLab loads MathJax for its first HTML, best before a reply.
         if body != self._html:
             self._html = body
@@ -37,7 +39,8 @@ class StaticCopy:
     def _section(self, pane: Pane) -> str:
         drawn = self._drawn.setdefault(pane.key, {})
         while pane.stale:
-            drawn.pop(pane.stale.pop(), None)
+            if (index := pane.stale.pop()) is not None:
+                drawn.pop(index, None)
         if not (turns := list(pane.engine.conversation.turns)):
             return ""
         title = html.escape(f"Conversation with {pane.engine.ledger.header.target}")

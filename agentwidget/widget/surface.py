@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import threading
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
@@ -63,7 +64,10 @@ class Surface(anywidget.AnyWidget):
             raise UsageError('suggestions must be a list, such as suggestions=["Hello"].')
         self._publisher = Publisher(self.send, self._shown, self._shell)
         snapshot = self._saveable_snapshot(look.get("static_copy", True))
-        super().__init__(_snapshot=snapshot, _copy_name=self._copy.name, **look)
+        try:
+            super().__init__(_snapshot=snapshot, _copy_name=self._copy.name, **look)
+        except traitlets.TraitError as error:
+            raise UsageError(str(error)) from None
         self.on_msg(self._receive)
         self._is_open = True
         _open.add(self)
@@ -75,6 +79,7 @@ class Surface(anywidget.AnyWidget):
         self._pacer = Pacer(self._flush, self._settle)
         self._copy: StaticCopy = StaticCopy()
         self._outcomes: dict[str, dict[str, Any]] = {}
+        self._status_lock = threading.RLock()
         self._settled_at = 0
         self._owned: list[Pane] = []
         """The panes whose sessions were made here, and close with the widget."""
@@ -105,8 +110,8 @@ class Surface(anywidget.AnyWidget):
                 self._owned.pop().session.close()
             self._settle()
             self._is_open = False
-            while self._panes:
-                self._panes.pop().detach()
+            for pane in self._panes:
+                pane.detach()
         if getattr(self, "comm", None):
             # JupyterLab 4.7 keeps a closed model, with its values before the last change too.
             self._core, self._snapshot, self._copy_name = "", None, ""
@@ -160,8 +165,9 @@ class Surface(anywidget.AnyWidget):
     def _flush(self) -> None:
         if self._is_open:
             self._publisher.flush()
-            statuses = {status_of(pane.engine) for pane in self._shown()} or {"idle"}
-            self.set_trait("status", min(statuses, key=_STATUSES.index))
+            with self._status_lock:
+                statuses = {status_of(pane.engine) for pane in self._shown()} or {"idle"}
+                self.set_trait("status", min(statuses, key=_STATUSES.index))
 
     def _settle(self) -> None:
         """Between turns, bring up to date what a reload or a saved notebook starts from."""
@@ -173,7 +179,7 @@ class Surface(anywidget.AnyWidget):
                 self._settled_at = self._publisher.position
                 snapshot = self._saveable_snapshot(self.static_copy)
                 self._publisher.in_context(lambda: self.set_trait("_snapshot", snapshot))
-                self._copy.update(self._shown())
+                self._copy.update(self._panes)
 
     def _saveable_snapshot(self, may_hold_turns: bool) -> dict[str, Any] | None:
         """A notebook may save its widgets' state, so the opt-out covers the snapshot too."""

@@ -3,14 +3,18 @@ import type { AnyModel } from "@anywidget/types";
 import { signal } from "@preact/signals";
 import { render } from "preact";
 import { App } from "./chat/App";
+import { warmUp } from "./markdown/Markdown";
 import type { Look, Traits } from "./protocol";
 import { Store } from "./store";
+import { whenIdle } from "./ui/later";
 
 const LOOK = ["title", "height", "theme", "suggestions", "placeholder"] as const;
 
 function lookOf(model: AnyModel<Traits>) {
   return Object.fromEntries(LOOK.map((name) => [name, model.get(name)])) as unknown as Look;
 }
+
+whenIdle(warmUp);
 
 /** One for each model, however often it is displayed. */
 export class Widget {
@@ -38,6 +42,7 @@ export class Widget {
     const host = document.createElement("div");
     host.className = "agentwidget";
     host.dataset.lmSuppressShortcuts = "true";
+    host.dataset.jpSuppressContextMenu = "true";
     host.style.width = "100%";
     const hideCopy = document.createElement("style");
     hideCopy.textContent = `.${model.get("_copy_name")} { display: none }`;

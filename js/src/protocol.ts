@@ -134,6 +134,7 @@ export interface Choice {
   text?: string;
   edits?: Record<string, string>;
   always?: boolean;
+  asJson?: boolean;
 }
 
 export type Request =

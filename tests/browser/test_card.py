@@ -179,3 +179,13 @@ def test_questions_are_answered_one_after_the_other(lab, durable):
     chat.reaches("completed")
     wait_until(lambda: len(durable.posts) == 3)
     expect(chat.root.locator(".verdict q")).to_have_text(["EU", "North"])
+
+
+def test_false_answers_a_question_as_false(lab, durable):
+    chat = lab.show(f"AgentChat({durable.url!r})")
+    chat.ask("region", until="interrupted")
+    chat.cards.get_by_role("textbox").fill("false")
+    expect(chat.cards.get_by_label("As JSON")).to_be_checked()
+    chat.button("Respond").click()
+    wait_until(lambda: len(durable.posts) == 2)
+    assert durable.posts[1]["input"]["resume"] is False

@@ -2,6 +2,8 @@
 
 from playwright.sync_api import expect
 
+from tests.standins.loopback import wait_until
+
 from .notebook import photograph
 
 GAP = "log => log.scrollHeight - log.scrollTop - log.clientHeight"
@@ -151,3 +153,9 @@ def test_scrolling_lets_go_and_follows_again(lab):
     grow("Fourth")
     assert chat.log.evaluate(GAP) <= 1
     assert chat.root.bounding_box()["y"] == place
+
+
+def test_the_notebook_can_be_saved_from_the_prompt_box(lab):
+    chat = lab.show("AgentChat(echo, title='To be saved')")
+    chat.box.press("Control+s")
+    wait_until(lambda: "To be saved" in (lab.root / "chat.ipynb").read_text())

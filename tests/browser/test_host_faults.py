@@ -34,7 +34,7 @@ def test_a_reload_shows_everything_in_messages_far_below_the_cap(lab):
     chat.root.get_by_role("button", name="Show more 7,996,000 characters left").click()
     expect(chat.root.get_by_role("button", name="7,900,000 characters left")).to_be_visible()
     chat.root.get_by_role("button", name="Show earlier").click()
-    expect(chat.log).to_contain_text("Answer 475")
+    expect(chat.log).to_contain_text("Answer 485")
     assert lab.value("max(len(json.dumps(message)) for message in sent)") < 2_000_000
     assert lab.value("len(chat.session.turns[500].tool_calls[0].output)") == 8_000_000
 

@@ -6,7 +6,7 @@ import { Icon } from "../ui/Icon";
 import { Notice } from "../ui/Notice";
 import { useAction } from "../ui/requests";
 import { isPlainEnter, TextBox } from "../ui/TextBox";
-import { changedFields, startingText } from "./edits";
+import { changedFields, problemWith, startingText } from "./edits";
 import { FieldEditor, Fields } from "./Fields";
 import { revealed } from "./revealed";
 
@@ -27,10 +27,14 @@ export function Card({ pane, call, approval }: Props) {
   const [texts, setTexts] = useState<string[] | null>(null);
   const [always, setAlways] = useState(false);
   const [hint, setHint] = useState<string>();
+  const [wantsJson, setWantsJson] = useState<boolean>();
   const action = useAction();
+  const mayBeJson = isQuestion && !problemWith("any", text);
+  // As text, "false" would count as a yes. A number may well be a code, such as a postal one.
+  const asJson = mayBeJson && (wantsJson ?? /^\s*[[{tf]/.test(text));
 
   function choice(decision: DecisionKind): Choice | null {
-    if (decision !== "approve") return { ticket, decision, text };
+    if (decision !== "approve") return { ticket, decision, text, asJson };
     const edits = changedFields(call.fields, texts ?? []);
     if (!edits) return null;
     if (Object.keys(edits).length > 0 || !allowed.includes("approve")) {
@@ -125,13 +129,20 @@ export function Card({ pane, call, approval }: Props) {
         {!texts &&
           may("respond") &&
           button("Respond", () => decide("respond"), isQuestion ? "primary" : "")}
+        {mayBeJson && <Tick label="As JSON" isOn={asJson} set={setWantsJson} />}
         {!texts && may("approve") && (
-          <label class="always">
-            <input type="checkbox" checked={always} onChange={() => setAlways(!always)} />
-            Always allow this tool in this conversation
-          </label>
+          <Tick label="Always allow this tool in this conversation" isOn={always} set={setAlways} />
         )}
       </div>
     </fieldset>
+  );
+}
+
+function Tick({ label, isOn, set }: { label: string; isOn: boolean; set(isOn: boolean): void }) {
+  return (
+    <label class="tick">
+      <input type="checkbox" checked={isOn} onChange={() => set(!isOn)} />
+      {label}
+    </label>
   );
 }

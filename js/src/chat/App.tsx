@@ -30,6 +30,11 @@ export function App({ store, look, host }: Props) {
   function onKeyDown(event: KeyboardEvent) {
     // JupyterLab would take Shift+Enter, and single letters when a button has the focus.
     event.stopPropagation();
+    if (event.key === "s" && (event.ctrlKey || event.metaKey)) {
+      // The notebook should still save, so it gets this one from outside the fence.
+      if (!host.parentElement?.dispatchEvent(new KeyboardEvent("keydown", event)))
+        event.preventDefault();
+    }
     if (event.key !== "Escape" || event.defaultPrevented || event.isComposing) return;
     if (view.sheet.value) view.sheet.value = null;
     else view.isPresenting.value = false;

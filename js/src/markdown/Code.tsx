@@ -1,5 +1,7 @@
-import { useMemo } from "preact/hooks";
+import type { ComponentChild } from "preact";
+import { useLayoutEffect, useMemo, useState } from "preact/hooks";
 import { CopyButton } from "../ui/CopyButton";
+import { whenIdle } from "../ui/later";
 import { Scroller } from "../ui/Scroller";
 import { highlighted } from "./highlight";
 
@@ -18,9 +20,14 @@ export function inRuns(text: string) {
   return runs;
 }
 
+/** The words come first, and their colours when the page has a moment. */
 export function Code({ code, language }: { code: string; language: string }) {
-  const nodes = useMemo(() => highlighted(code, language, inRuns), [code, language]);
-  return <code>{nodes}</code>;
+  const [coloured, setColoured] = useState<{ code: string; nodes: ComponentChild }>();
+  useLayoutEffect(() => {
+    const colour = () => setColoured({ code, nodes: highlighted(code, language, inRuns) });
+    return language ? whenIdle(colour) : undefined;
+  }, [code, language]);
+  return <code>{coloured?.code === code ? coloured.nodes : inRuns(code)}</code>;
 }
 
 interface Props {
