@@ -1,9 +1,12 @@
 """Keeps every test away from the developer's own workspace, and from telemetry."""
 
+import contextlib
 import os
 from pathlib import Path
 
 import pytest
+
+from agentwidget import Session
 
 if not os.environ.get("AGENTWIDGET_LIVE_TARGET"):
     for name in list(os.environ):
@@ -18,6 +21,13 @@ os.environ |= {
     "MLFLOW_MODEL_CATALOG_URI": "",  # Or MLflow fetches model prices from the internet.
     "LANGSMITH_TRACING": "false",
 }
+
+
+@pytest.fixture
+def connect():
+    """Makes sessions, and closes them after the test."""
+    with contextlib.ExitStack() as sessions:
+        yield lambda target, **options: sessions.enter_context(Session(target, **options))
 
 
 def pytest_ignore_collect(collection_path, config):

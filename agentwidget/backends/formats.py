@@ -27,6 +27,7 @@ class Reader(Protocol):
 
 @dataclass(frozen=True)
 class Format:
+    title: str
     route: str
     history_key: str
     history: Callable[[Request], list[dict[str, Any]]]
@@ -48,6 +49,6 @@ class Format:
 
 
 FORMATS = {
-    "responses": Format("/responses", "input", responses_items, ResponsesReader),
-    "chat": Format("/chat/completions", "messages", chat_messages, ChatReader),
+    "responses": Format("Responses", "/responses", "input", responses_items, ResponsesReader),
+    "chat": Format("Chat completions", "/chat/completions", "messages", chat_messages, ChatReader),
 }

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from ..conversation import events as ev
-from ..conversation.errors import AgentError, RequestError, RunFailed
+from ..conversation.errors import AgentError, DecidedElsewhere, RequestError, RunFailed
 from ..transport.failures import run_failure
 from ..transport.http import Http
 from ..transport.reply import Reply
@@ -120,7 +120,18 @@ class _Invocation:
                     # A receipt may say "completed" already, but it never holds the output.
                     self._state = answer if reply.status == 200 else None
                     self._streaming &= not self._is_over
+        except RunFailed:
+            # The server has stored its refusal under this id, so the next try needs another.
+            if self._request.run.decided and not self._accepted:
+                yield from self._accept()
+            raise
         except RequestError as error:
+            if error.status == 409 and self._request.run.decided:
+                raise DecidedElsewhere(
+                    "That call was decided from another copy of this conversation, so this "
+                    "decision changed nothing. Go on in that copy, or ask the agent what it did.",
+                    unsent=True,
+                ) from None
             if error.status not in (400, 500):
                 raise
             # A failed blocking run gets these too. Without a run, asking again would not help.

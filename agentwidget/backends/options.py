@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 Policy = Callable[[ToolCall], Decision | None]
 
-PROTOCOLS = ("invocations", "responses", "chat")
 MODES = ("stream", "wait", "background")
 _HEADER_TEXT = re.compile(r"[ -~]*")
 _TYPES: dict[str, tuple[Any, str]] = {
@@ -42,7 +41,7 @@ class Options:
     actor: str | None = None
     model: str | None = None
     custom_inputs: dict[str, Any] | None = field(default=None, repr=False)
-    databricks_options: dict[str, Any] | None = None
+    databricks_options: dict[str, Any] | None = field(default=None, repr=False)
     input: Callable[[str], Any] | None = None
     history: Sequence[Mapping[str, Any]] | None = field(default=None, repr=False)
     send_history: bool = True
@@ -71,10 +70,11 @@ class Options:
             value = getattr(self, name)
             if value is not None and not isinstance(value, kind):
                 raise UsageError(f"{name} must be {wanted}, not {type(value).__name__}.")
-        for name, choices in (("protocol", PROTOCOLS), ("mode", MODES)):
-            value = getattr(self, name)
-            if value not in choices and (name, value) != ("protocol", None):
-                raise UsageError(f"{name}={value!r} is unknown. Use one of {', '.join(choices)}.")
+        _require_one_of(MODES, "mode", self.mode)
+        if self.protocol is not None:
+            from .formats import FORMATS
+
+            _require_one_of(("invocations", *FORMATS), "protocol", self.protocol)
         if not self.reconnect_timeout >= 0:  # NaN too.
             raise UsageError("reconnect_timeout must be a number of seconds, 0 or more.")
         if self.session_id == "":
@@ -88,3 +88,8 @@ class Options:
         for pair in (self.headers or {}).items():
             if not all(isinstance(text, str) and _HEADER_TEXT.fullmatch(text) for text in pair):
                 raise UsageError(f"The header {pair[0]!r} must be one line of ASCII text.")
+
+
+def _require_one_of(choices: Sequence[str], name: str, value: object) -> None:
+    if value not in choices:
+        raise UsageError(f"{name}={value!r} is unknown. Use one of {', '.join(choices)}.")

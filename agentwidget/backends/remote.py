@@ -152,9 +152,9 @@ def _server_backend(
         return InvocationsBackend(http), "DurableAgentServer"
     format = FORMATS[protocol]
     path = target.route or format.route
-    if protocol == "chat":
+    if protocol != "responses":
         # Only MLflow's own route takes `context`; OpenAI's refuses fields that it does not know.
-        return StatelessBackend(http, format, path, path == "/invocations"), "Chat completions"
+        return StatelessBackend(http, format, path, path == "/invocations"), format.title
     foreground = StatelessBackend(http, format, path)
     in_background = runs_in_background(http)
     if in_background or (is_app and in_background is None):

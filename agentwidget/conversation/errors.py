@@ -6,6 +6,7 @@ AgentError
 ├── RequestError    an HTTP request was refused or broke off
 │   └── SignInError
 └── RunFailed       the run is over, and it failed
+    └── DecidedElsewhere
 """
 
 from __future__ import annotations
@@ -77,3 +78,7 @@ class SignInError(RequestError):
 
 class RunFailed(AgentError):
     """The run is over and it failed, so there is nothing to rejoin."""
+
+
+class DecidedElsewhere(RunFailed):
+    """Another copy of the conversation has answered the same pause in another way."""

@@ -22,7 +22,7 @@ from .ledger import Ledger
 from .link import Link
 from .opening import numbered
 from .tracer import Tracer
-from .turn_job import Tap, TurnJob, cut_off, started
+from .turn_job import Tap, TurnJob, cut_off, resumed, started
 
 
 class Engine:
@@ -161,7 +161,7 @@ class Engine:
             by, position = approvals.person(self.actor, via), approvals.positions(turn)
             made: list[ev.Event] = [approvals.decided(position[c], c, d, by) for c, d in decisions]
             if len(made) == len(pending):
-                return self._launch(turn, [*made, started()])
+                return self._launch(turn, [*made, resumed(turn)])
             self.ledger.commit((turn.index, event) for event in made)
             return None
 

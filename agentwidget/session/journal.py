@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import io
 import os
+import weakref
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from ..conversation.events import Entry
 from ..conversation.log import Conversation
 from . import file_format
 from .file_format import Header, Saved
+
+_newest: weakref.WeakValueDictionary[Path, Journal] = weakref.WeakValueDictionary()
 
 
 class Journal:
@@ -35,6 +38,7 @@ class Journal:
         file_format.require_ordinary(self.path)
         try:
             file = self._lock()
+            _newest[self.path] = self
             file.seek(0)
             data = file.readall()
             self._size = len(data)
@@ -58,7 +62,9 @@ class Journal:
     def append(self, entry: Entry) -> None:
         """Never raises: an answer that cannot be written is kept, and written when it can be."""
         self._backlog.append(file_format.entry_line(entry))
-        if self.problem is None:
+        # A trace that an idle, older session finds late must not lock the newer one out.
+        is_ours = self._file is not None or _newest.get(self.path, self) is self
+        if is_ours and self.problem is None:
             try:
                 self._write(self._backlog, durable=False)
                 self._backlog.clear()

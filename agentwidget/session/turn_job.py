@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from ..backends.base import Agent, Request
 from ..conversation import events as ev
 from ..conversation import limits
-from ..conversation.errors import AgentError, FileError, RunFailed
+from ..conversation.errors import AgentError, DecidedElsewhere, FileError, RunFailed
 from ..conversation.turn import Turn
 from ..transport.control import Control, Stopped
 from . import approvals
@@ -27,6 +27,15 @@ Tap = queue.SimpleQueue[ev.Event | None]
 
 def started() -> ev.Started:
     return ev.Started(str(uuid.uuid4()))
+
+
+def resumed(turn: Turn) -> ev.Started:
+    """Every copy of a conversation resumes a pause under one id, so the server resumes it once.
+
+    Otherwise an old saved file could approve a newer call than the one that it shows.
+    """
+    paused = next((run for run in reversed(turn.runs) if run.accepted), None)
+    return ev.Started(str(uuid.uuid5(uuid.NAMESPACE_OID, paused.id))) if paused else started()
 
 
 def cut_off(
@@ -139,7 +148,7 @@ class TurnJob(Job):
             self._control.check()
             if resumes:
                 engine.tracer.follow(turn)
-                made.append(started())
+                made.append(resumed(turn))
             if made:
                 self._commit_or_leave(made)
             if resumes and not turn.open_calls:
@@ -163,11 +172,12 @@ class TurnJob(Job):
         # While rejoining, a request that did not get through says nothing about the run.
         unsent = error.unsent and (is_over or not self._is_rejoin)
         with self._ledger.lock:
-            if not self.done.is_set():
-                ending = cut_off(
-                    self.turn, "failed", str(error), may_live=not is_over, unsent=unsent
-                )
-                self._end(ending, error)
+            if self.done.is_set():
+                return
+            ending = cut_off(self.turn, "failed", str(error), may_live=not is_over, unsent=unsent)
+            if isinstance(error, DecidedElsewhere):  # Its calls must not be offered again.
+                ending = ev.Ended("failed", str(error), unsent=True)
+            self._end(ending, error)
 
     def _end(self, ending: ev.Ended, error: AgentError | None = None) -> None:
         self._ledger.record(self.turn.index, ending)

@@ -71,6 +71,13 @@ def test_the_reference_has_every_public_name():
     assert all(getattr(agentwidget, name).__doc__ for name in agentwidget.__all__)
 
 
+def test_troubleshooting_quotes_real_messages():
+    quoted = re.findall(r"^\| `(.+?)` \|", (ROOT / "docs/troubleshooting.md").read_text(), re.M)
+    files = [*ROOT.glob("agentwidget/**/*.py"), ROOT / "agentwidget/static/core.js"]
+    source = re.sub(r'"\s*\n\s*f?"', "", "".join(file.read_text() for file in files))
+    assert quoted and [message for message in quoted if message not in source] == []
+
+
 def test_importing_loads_nothing_heavy(tmp_path):
     heavy = {"httpx", "databricks.sdk", "mlflow", "narwhals", "pandas", "tqdm", "markdown_it"}
     code = (

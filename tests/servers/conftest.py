@@ -1,20 +1,12 @@
-import contextlib
 import uuid
 
 import pytest
 
-from agentwidget import Session
 from tests.standins.agent_server import agent_server
 from tests.standins.agents import ScriptedResponsesAgent
 from tests.standins.loopback import serve
 from tests.standins.workspace import FakeWorkspace
 from tests.survival.canned import CannedServer
-
-
-@pytest.fixture
-def connect():
-    with contextlib.ExitStack() as sessions:
-        yield lambda target, **options: sessions.enter_context(Session(target, **options))
 
 
 @pytest.fixture(scope="package")

@@ -8,6 +8,7 @@ import textwrap
 import pytest
 
 from agentwidget import AgentError, Session
+from agentwidget.conversation.events import Traced
 from tests.standins.fault_proxy import Fault, FaultProxy
 from tests.standins.in_background import held
 from tests.standins.loopback import wait_until
@@ -204,6 +205,15 @@ def test_of_two_sessions_on_one_journal_only_one_can_approve(start, connect, pat
         first.approve()
     assert server.shop.ran == {"refund_order": 1}
     assert snapshot(Session.load(path)) == snapshot(second)
+
+
+def test_a_late_trace_of_the_older_session_does_not_lock_the_newer_out(path):
+    first = Session("demo", journal=path)
+    first.ask("Refund order 1042")
+    second = Session("demo", journal=path)
+    with first._engine.ledger.lock:  # As its search for the trace does, seconds after the turn.
+        first._engine.ledger.record(0, Traced("tr-1"))
+    assert second.approve().status == "completed"
 
 
 def test_save_does_not_replace_a_journal_in_use(start, connect, path):

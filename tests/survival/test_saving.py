@@ -8,7 +8,7 @@ import pytest
 
 from agentwidget import AgentError, Approve, Edit, Session
 from tests.standins.in_background import held
-from tests.standins.stage import REJOINABLE
+from tests.standins.stage import MODES, REJOINABLE, TEMPLATES
 
 from .snapshot import snapshot
 
@@ -52,6 +52,27 @@ def test_a_turn_saved_while_it_ran_can_be_rejoined(start, connect, exits, path, 
     server.shop.release()
     assert loaded.rejoin().text == "Before after."
     assert len(server.posts) == 1
+
+
+@pytest.mark.parametrize("kind", TEMPLATES)
+@pytest.mark.parametrize("mode", MODES)
+def test_an_old_copy_cannot_decide_a_newer_call(start, connect, exits, path, kind, mode):
+    server = start(kind)
+    session = connect(server, mode=mode)
+    session.ask("refund")
+    session.save(path)
+    answer = session.approve().text
+    session.ask("refund")
+
+    agreeing, differing = (exits.enter_context(Session.load(path)) for _ in range(2))
+    assert agreeing.approve().text == answer
+    with pytest.raises(AgentError, match="decided from another copy") as raised:
+        differing.reject()
+    turn = raised.value.turn
+    assert (turn.status, turn.tool_calls[0].decision, differing.pending) == ("failed", None, [])
+    assert server.shop.ran == {"refund_order": 1}
+    session.approve()
+    assert server.shop.ran == {"refund_order": 2}
 
 
 def test_the_file_says_who_decided_what_and_when(start, connect, path):

@@ -1,4 +1,3 @@
-import contextlib
 import json
 import uuid
 
@@ -7,7 +6,6 @@ import mlflow
 import pytest
 from fastapi import FastAPI, Request, Response
 
-from agentwidget import Session
 from tests.standins.agent_server import agent_server
 from tests.standins.agents import ScriptedResponsesAgent
 from tests.standins.loopback import serve
@@ -35,13 +33,6 @@ def agent_url():
     """MLflow's AgentServer. It writes traces in modules that use `experiment`."""
     with serve(agent_server(ScriptedResponsesAgent())) as url:
         yield url
-
-
-@pytest.fixture
-def opened():
-    """Makes sessions, and closes them after the test."""
-    with contextlib.ExitStack() as stack:
-        yield lambda target, **options: stack.enter_context(Session(target, **options))
 
 
 @pytest.fixture

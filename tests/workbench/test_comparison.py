@@ -95,9 +95,9 @@ def test_difference_at_the_end_of_a_huge_answer_is_shown():
 
 
 @pytest.fixture
-def saved(opened, tmp_path):
+def saved(connect, tmp_path):
     history = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
-    session = opened("demo", history=history)
+    session = connect("demo", history=history)
     session.ask("Refund order 1042")
     session.approve()
     session.ask("fail 1041")

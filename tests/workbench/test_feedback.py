@@ -24,14 +24,14 @@ def stored(tracking, turn):
 
 
 @pytest.fixture
-def session(opened, front, experiment):
-    session = opened(naming(write_trace()), tracking_uri=front.url, actor="ada")
+def session(connect, front, experiment):
+    session = connect(naming(write_trace()), tracking_uri=front.url, actor="ada")
     assert session.ask("hello").trace_url
     return session
 
 
-def test_feedback_is_stored_changed_and_removed(opened, tracking, experiment, agent_url):
-    turn = opened(agent_url, tracking_uri=tracking.url).ask("hello")
+def test_feedback_is_stored_changed_and_removed(connect, tracking, experiment, agent_url):
+    turn = connect(agent_url, tracking_uri=tracking.url).ask("hello")
     assert turn.feedback(True, comment="Dobrze 😀", correction="Hi.").state == "saved"
     first = stored(tracking, turn)
     assert first["user_feedback"]["feedback"] == {"value": True}
@@ -106,8 +106,8 @@ def test_loaded_conversation_updates_the_same_assessment(session, tracking, tmp_
     assert (now["assessment_id"], now["feedback"]) == (id, {"value": False})
 
 
-def test_feedback_on_a_file_needs_no_agent(opened, tracking, experiment, agent_url, tmp_path):
-    session = opened(agent_url, tracking_uri=tracking.url)
+def test_feedback_on_a_file_needs_no_agent(connect, tracking, experiment, agent_url, tmp_path):
+    session = connect(agent_url, tracking_uri=tracking.url)
     assert session.ask("hello").trace_url
     session.save(path := tmp_path / "chat.jsonl")
     with Session.load(path, f"http://127.0.0.1:{free_port()}") as loaded:
@@ -135,15 +135,15 @@ def test_refused_feedback_is_kept_and_can_be_sent_again(session, front, tracking
     assert stored(tracking, turn)["user_feedback"]["rationale"] == "Good"
 
 
-def test_trace_that_never_comes_is_named(opened, tracking, monkeypatch):
+def test_trace_that_never_comes_is_named(connect, tracking, monkeypatch):
     monkeypatch.setattr(feedback, "_NOT_STORED_YET_S", (0.01,))
-    turn = opened(naming(id := unknown_trace_id()), tracking_uri=tracking.url).ask("hello")
+    turn = connect(naming(id := unknown_trace_id()), tracking_uri=tracking.url).ask("hello")
     with pytest.raises(AgentError, match=f"does not have the trace {id}"):
         turn.feedback(True)
 
 
-def test_without_a_trace_feedback_is_kept_in_the_journal(opened, tmp_path):
-    turn = opened("demo", journal=tmp_path / "chat.jsonl").ask("Where is order 1041?")
+def test_without_a_trace_feedback_is_kept_in_the_journal(connect, tmp_path):
+    turn = connect("demo", journal=tmp_path / "chat.jsonl").ask("Where is order 1041?")
     state, message = turn.feedback(False, comment="Too slow", correction="It shipped.")
     assert state == "kept" and "no trace" in message
     rating = Session.load(tmp_path / "chat.jsonl").turns[0].rating
@@ -153,15 +153,15 @@ def test_without_a_trace_feedback_is_kept_in_the_journal(opened, tmp_path):
 @pytest.mark.parametrize(
     "given", [{}, {"value": "good"}, {"value": 1}, {"comment": 5}, {"correction": "x" * 70_000}]
 )
-def test_bad_feedback_changes_nothing(opened, given):
-    turn = opened(lambda messages: "Hi").ask("hello")
+def test_bad_feedback_changes_nothing(connect, given):
+    turn = connect(lambda messages: "Hi").ask("hello")
     with pytest.raises(ValueError):
         turn.feedback(**given)
     assert turn.rating is None
 
 
 @pytest.mark.skipif("AGENTWIDGET_RECORDINGS" not in os.environ, reason="needs the recordings")
-def test_requests_agree_with_the_recorded_ones(opened, front):
+def test_requests_agree_with_the_recorded_ones(connect, front):
     folder = Path(os.environ["AGENTWIDGET_RECORDINGS"], "mlflow-tracking")
     cases = {"GET": "trace-missing", "POST": "feedback-create"}
     cases |= {"PATCH": "feedback-update", "DELETE": "feedback-delete"}
@@ -172,7 +172,7 @@ def test_requests_agree_with_the_recorded_ones(opened, front):
         index[cases[request.method]]["status"],
     )
     created = asked["POST"]["body"]["assessment"]
-    turn = opened(naming(created["trace_id"]), tracking_uri=front.url, actor="ada").ask("hello")
+    turn = connect(naming(created["trace_id"]), tracking_uri=front.url, actor="ada").ask("hello")
     turn.feedback(True, comment=created["rationale"])
     turn.feedback(False)
     turn.feedback(None, comment=None)

@@ -57,8 +57,8 @@ def code_of(session, turn, run=0):
 
 
 @pytest.mark.parametrize("mode", ["stream", "wait"])
-def test_snippets_send_the_same_request_again(opened, agent_url, shell, capsys, mode):
-    session = opened(agent_url, mode=mode, custom_inputs={"on": True, "none": None})
+def test_snippets_send_the_same_request_again(connect, agent_url, shell, capsys, mode):
+    session = connect(agent_url, mode=mode, custom_inputs={"on": True, "none": None})
     turn = session.ask(AWKWARD)
     code = code_of(session, turn)
     assert list(code) == ["curl", "Python"]
@@ -77,16 +77,16 @@ def answer_in(output):
     return [json.loads(line) for line in lines if line.startswith("{")]
 
 
-def test_curl_takes_a_body_too_long_for_an_argument(opened, agent_url, shell):
-    session = opened(agent_url, mode="wait")
+def test_curl_takes_a_body_too_long_for_an_argument(connect, agent_url, shell):
+    session = connect(agent_url, mode="wait")
     turn = session.ask(AWKWARD + "x" * 150_000)
     assert json.dumps(turn.text) in json.dumps(answer_in(shell(code_of(session, turn)["curl"])))
 
 
 def test_app_snippets_sign_in_hold_no_token_and_repeat_no_tool(
-    opened, workspace, durable, shell, capsys, monkeypatch
+    connect, workspace, durable, shell, capsys, monkeypatch
 ):
-    session = opened("apps/durable", workspace=workspace.client())
+    session = connect("apps/durable", workspace=workspace.client())
     session.ask("Refund it, Ada's")
     turn = session.approve()
     ran = list(durable.shop.calls)
@@ -112,8 +112,8 @@ def test_app_snippets_sign_in_hold_no_token_and_repeat_no_tool(
         ("endpoints/chatty", "chat", "chatty"),
     ],
 )
-def test_databricks_openai_form(opened, workspace, shell, monkeypatch, target, route, model):
-    session = opened(target, workspace=workspace.client(), custom_inputs={"id": 5})
+def test_databricks_openai_form(connect, workspace, shell, monkeypatch, target, route, model):
+    session = connect(target, workspace=workspace.client(), custom_inputs={"id": 5})
     turn = session.ask(AWKWARD)
     code, calls = code_of(session, turn), []
     assert "You" in shell(code["curl"], DATABRICKS_TOKEN=workspace.issue_token())
@@ -131,10 +131,10 @@ def test_databricks_openai_form(opened, workspace, shell, monkeypatch, target, r
     assert given.pop("extra_body") | given == turn.runs[0].exchanges[0].body
 
 
-def test_own_headers_and_secret_inputs_are_not_shown(opened, agent_url, shell):
+def test_own_headers_and_secret_inputs_are_not_shown(connect, agent_url, shell):
     url = agent_url.replace("//", "//ada:hunter2hunter2@") + "?code=query-secret"
     inputs = {"crm": {"api_key": "input-secret"}, "max_tokens": 5}
-    session = opened(url, headers={"X-Team-Key": "header-secret"}, custom_inputs=inputs)
+    session = connect(url, headers={"X-Team-Key": "header-secret"}, custom_inputs=inputs)
     turn = session.ask("custom")
     shown = json.dumps(inspected(session, turn))
     assert "-secret" not in shown and "hunter2" not in shown
@@ -144,8 +144,8 @@ def test_own_headers_and_secret_inputs_are_not_shown(opened, agent_url, shell):
     assert "X-Team-Key: a b" in echoed.splitlines()
 
 
-def test_raw_events_come_with_times_in_pages(opened, agent_url):
-    session = opened(agent_url)
+def test_raw_events_come_with_times_in_pages(connect, agent_url):
+    session = connect(agent_url)
     turn = session.ask("burst 2500")
     (run,) = inspected(session, turn)["runs"]
     assert json.loads(run["request"]["body"]["text"])["input"][0]["content"] == "burst 2500"
@@ -160,8 +160,8 @@ def test_raw_events_come_with_times_in_pages(opened, agent_url):
     assert times == sorted(times) and times[0] >= 0
 
 
-def test_huge_turn_stays_small(opened, agent_url):
-    session = opened(agent_url, mode="wait")
+def test_huge_turn_stays_small(connect, agent_url):
+    session = connect(agent_url, mode="wait")
     data = inspected(session, session.ask("x" * 2_000_000))
     (run,) = data["runs"]
     assert len(json.dumps(data)) < 1_500_000
@@ -169,8 +169,8 @@ def test_huge_turn_stays_small(opened, agent_url):
     assert run["snippets"] == [] and "too large" in run["note"]
 
 
-def test_in_kernel_and_loaded_turns_show_typed_events(opened, tmp_path):
-    session = opened(lambda messages: iter(["Hel", "lo \ud83d"]))
+def test_in_kernel_and_loaded_turns_show_typed_events(connect, tmp_path):
+    session = connect(lambda messages: iter(["Hel", "lo \ud83d"]))
     session.ask("hello")
     session.save(tmp_path / "chat.jsonl")
     for source in (session, Session.load(tmp_path / "chat.jsonl")):

@@ -74,8 +74,8 @@ def test_what_was_not_recorded_leaves_it_playable(recording):
     assert session.resume([Approve(), Reject()]).status == "completed"
 
 
-def test_edit_must_be_the_recorded_one_and_a_policy_is_not_replayed(opened, tmp_path):
-    recorded = opened("demo", policy=lambda call: Edit({"amount": 10}))
+def test_edit_must_be_the_recorded_one_and_a_policy_is_not_replayed(connect, tmp_path):
+    recorded = connect("demo", policy=lambda call: Edit({"amount": 10}))
     text = recorded.ask("Refund order 1042").text
     recorded.save(tmp_path / "chat.jsonl")
     session = replay_session(tmp_path / "chat.jsonl", math.inf)
@@ -85,8 +85,8 @@ def test_edit_must_be_the_recorded_one_and_a_policy_is_not_replayed(opened, tmp_
     assert session.resume([Edit({"amount": 10.0})]).text == text
 
 
-def test_recording_that_ends_at_an_approval_is_no_dead_end(opened, tmp_path):
-    recorded = opened("demo")
+def test_recording_that_ends_at_an_approval_is_no_dead_end(connect, tmp_path):
+    recorded = connect("demo")
     recorded.ask("Refund order 1042")
     recorded.save(tmp_path / "chat.jsonl")
     session = replay_session(tmp_path / "chat.jsonl", math.inf)
@@ -96,8 +96,8 @@ def test_recording_that_ends_at_an_approval_is_no_dead_end(opened, tmp_path):
     assert session.ask("Refund order 1042").status == "interrupted"
 
 
-def test_pace_follows_the_recording_and_stop_works(opened, tmp_path):
-    recorded = opened(lambda messages: iter(["Before ", "after."]))
+def test_pace_follows_the_recording_and_stop_works(connect, tmp_path):
+    recorded = connect(lambda messages: iter(["Before ", "after."]))
     recorded.ask("hello")
     recorded.save(path := tmp_path / "chat.jsonl")
     lines, delay = [json.loads(line) for line in path.read_text().splitlines()], 0
@@ -116,8 +116,8 @@ def test_pace_follows_the_recording_and_stop_works(opened, tmp_path):
     assert (turn.status, turn.text) == ("stopped", "Before ")
 
 
-def test_recorded_trace_is_never_fetched_or_rated(opened, tmp_path, offline):
-    recorded = opened(naming("tr-1"))
+def test_recorded_trace_is_never_fetched_or_rated(connect, tmp_path, offline):
+    recorded = connect(naming("tr-1"))
     recorded.ask("hello")
     recorded.save(path := tmp_path / "chat.jsonl")
     link = '"trace_id":"tr-1","url":"http://127.0.0.1:9/#/experiments/1/traces"'
@@ -134,7 +134,7 @@ def test_bad_speed_is_refused(recording, speed):
         replay_session(recording, speed)
 
 
-def test_empty_conversation_is_refused(opened, tmp_path):
-    opened("demo").save(tmp_path / "chat.jsonl")
+def test_empty_conversation_is_refused(connect, tmp_path):
+    connect("demo").save(tmp_path / "chat.jsonl")
     with pytest.raises(ValueError, match="no answer to play"):
         replay_session(tmp_path / "chat.jsonl")

@@ -39,7 +39,7 @@ def outline(session, turn):
     return [(span["name"], span["depth"], span["tokens"]) for span in run["spans"]]
 
 
-def test_app_trace_is_read_from_storage_without_our_token(opened, workspace, tracking, experiment):
+def test_app_trace_is_read_from_storage_without_our_token(connect, workspace, tracking, experiment):
     storage, downloads, feedback = FastAPI(), [], []
 
     @storage.get("/{id}")
@@ -65,7 +65,7 @@ def test_app_trace_is_read_from_storage_without_our_token(opened, workspace, tra
 
     url = workspace.enter_context(serve(storage))
     workspace.add_app("shop", agent_server(), experiment=experiment)
-    turn = opened("apps/shop", workspace=workspace.client()).ask("hello")
+    turn = connect("apps/shop", workspace=workspace.client()).ask("hello")
     page = f"{workspace.url}/ml/experiments/{experiment}/traces"
     assert turn.trace_url == f"{page}?selectedEvaluationId={turn.trace_id}"
     assert turn.trace().data.spans[0].trace_id == turn.trace_id
@@ -77,19 +77,19 @@ def test_app_trace_is_read_from_storage_without_our_token(opened, workspace, tra
 
 
 def test_endpoint_trace_that_came_with_the_answer_needs_no_access(
-    opened, workspace, real_trace, monkeypatch
+    connect, workspace, real_trace, monkeypatch
 ):
     extras = {"databricks_output": {"trace": real_trace.to_dict()}}
     monkeypatch.setattr(gateway.Endpoint, "_extras", lambda self, body: extras)
     workspace.add_endpoint("support", ScriptedResponsesAgent())
-    session = opened("endpoints/support", workspace=workspace.client())
+    session = connect("endpoints/support", workspace=workspace.client())
     turn = session.ask("hello")
     assert turn.trace_url.startswith(f"{workspace.url}/ml/experiments/")
     assert outline(session, turn) == [("agent", 0, None), ("model", 1, [3, 4])]
     assert turn.trace().to_dict() == real_trace.to_dict()
 
 
-def test_unity_catalog_trace(opened, workspace, real_trace, monkeypatch):
+def test_unity_catalog_trace(connect, workspace, real_trace, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACING_SQL_WAREHOUSE_ID", "w1")
     root, bare_id, seen = "/api/4.0/mlflow/traces/main.agents", CATALOG_ID.rpartition("/")[2], []
     location = {"type": "UC_SCHEMA", "uc_schema": {"catalog_name": "main", "schema_name": "agents"}}
@@ -115,7 +115,7 @@ def test_unity_catalog_trace(opened, workspace, real_trace, monkeypatch):
         return {"assessment_id": "a-1"}
 
     options = {"tracking_uri": "databricks", "workspace": workspace.client(), "experiment": 7}
-    session = opened(naming(CATALOG_ID), **options)
+    session = connect(naming(CATALOG_ID), **options)
     turn = session.ask("hello")
     assert turn.trace_url.endswith(
         f"/ml/experiments/7/traces?selectedEvaluationId=trace%3A%2Fmain.agents%2F{bare_id}"
@@ -132,8 +132,8 @@ def test_unity_catalog_trace(opened, workspace, real_trace, monkeypatch):
     ]
 
 
-def test_local_store_has_traces_and_feedback_but_no_link(opened, tracking, real_trace):
-    session = opened(naming(real_trace.info.trace_id), tracking_uri=tracking.database)
+def test_local_store_has_traces_and_feedback_but_no_link(connect, tracking, real_trace):
+    session = connect(naming(real_trace.info.trace_id), tracking_uri=tracking.database)
     turn = session.ask("hello")
     assert outline(session, turn) == [("agent", 0, None), ("model", 1, [3, 4])]
     assert turn.trace_url is None
@@ -143,8 +143,8 @@ def test_local_store_has_traces_and_feedback_but_no_link(opened, tracking, real_
     assert (assessment.value, assessment.rationale or None) == (False, None)
 
 
-def test_looking_for_a_local_store_does_not_create_one(opened, tmp_path):
-    session = opened(naming("tr-1"), tracking_uri=f"sqlite:///{tmp_path}/mlflow.db")
+def test_looking_for_a_local_store_does_not_create_one(connect, tmp_path):
+    session = connect(naming("tr-1"), tracking_uri=f"sqlite:///{tmp_path}/mlflow.db")
     turn = session.ask("hello")
     assert turn.feedback(True).state == "kept"
     assert "tracking_uri=" in json.dumps(session._engine.tracer.waterfall(turn))

@@ -19,8 +19,8 @@ def waterfall(session, turn):
 
 
 @pytest.mark.parametrize("mode", ["stream", "wait"])
-def test_agent_server_turn_links_to_its_trace(opened, tracking, experiment, agent_url, mode):
-    turn = opened(agent_url, tracking_uri=tracking.url, mode=mode).ask("tool please")
+def test_agent_server_turn_links_to_its_trace(connect, tracking, experiment, agent_url, mode):
+    turn = connect(agent_url, tracking_uri=tracking.url, mode=mode).ask("tool please")
     page = f"{tracking.url}/#/experiments/{experiment}/traces"
     assert turn.trace_url == f"{page}?selectedEvaluationId={turn.trace_id}"
     trace = turn.trace()
@@ -34,9 +34,9 @@ def test_agent_server_turn_links_to_its_trace(opened, tracking, experiment, agen
 
 @pytest.mark.parametrize("mode", ["stream", "wait"])
 def test_failed_turn_gets_its_own_trace_though_the_server_names_none(
-    opened, tracking, experiment, agent_url, mode
+    connect, tracking, experiment, agent_url, mode
 ):
-    sessions = [opened(agent_url, tracking_uri=tracking.url, mode=mode) for _ in range(2)]
+    sessions = [connect(agent_url, tracking_uri=tracking.url, mode=mode) for _ in range(2)]
     for session in sessions:
         with pytest.raises(AgentError, match="scripted failure"):
             session.ask("fail now")
@@ -49,8 +49,8 @@ def test_failed_turn_gets_its_own_trace_though_the_server_names_none(
         assert waterfall(session, turn)[0]["spans"][0]["status"] == "error"
 
 
-def test_paused_turn_has_a_trace_for_each_run(opened, tracking, experiment, agent_url):
-    session = opened(agent_url, tracking_uri=tracking.url)
+def test_paused_turn_has_a_trace_for_each_run(connect, tracking, experiment, agent_url):
+    session = connect(agent_url, tracking_uri=tracking.url)
     session.ask("refund")
     turn = session.approve()
     first, second = turn.trace(0), turn.trace()
@@ -60,8 +60,8 @@ def test_paused_turn_has_a_trace_for_each_run(opened, tracking, experiment, agen
         turn.trace(2)
 
 
-def test_in_kernel_agent_uses_the_kernels_tracking_server(opened, tracking, experiment):
-    turn = opened(ScriptedResponsesAgent()).ask("hello")
+def test_in_kernel_agent_uses_the_kernels_tracking_server(connect, tracking, experiment):
+    turn = connect(ScriptedResponsesAgent()).ask("hello")
     assert turn.trace_url.startswith(f"{tracking.url}/#/experiments/{experiment}/")
     assert turn.trace().info.trace_id == turn.trace_id
 
@@ -72,32 +72,34 @@ def test_link_can_be_asked_for_after_closing(tracking, experiment, agent_url):
     assert turn.trace_id in turn.trace_url
 
 
-def test_link_waits_for_a_trace_that_is_stored_late(opened, front, experiment):
+def test_link_waits_for_a_trace_that_is_stored_late(connect, front, experiment):
     refusals = [JSONResponse({}, 404), JSONResponse({}, 503), JSONResponse({}, 404)]
     front.answer = lambda request: refusals.pop() if refusals else None
-    turn = opened(naming(write_trace()), tracking_uri=front.url).ask("hello")
+    turn = connect(naming(write_trace()), tracking_uri=front.url).ask("hello")
     assert f"/experiments/{experiment}/" in turn.trace_url
     assert not refusals
 
 
-def test_experiment_may_be_named(opened, tracking):
+def test_experiment_may_be_named(connect, tracking):
     id = tracking.new_experiment("/Shared/named by hand")
     options = {"tracking_uri": tracking.url, "experiment": "/Shared/named by hand"}
-    assert f"/experiments/{id}/" in opened(naming(unknown_trace_id()), **options).ask("a").trace_url
+    assert (
+        f"/experiments/{id}/" in connect(naming(unknown_trace_id()), **options).ask("a").trace_url
+    )
 
 
-def test_silent_tracking_server_holds_up_no_turn(opened, experiment, agent_url):
+def test_silent_tracking_server_holds_up_no_turn(connect, experiment, agent_url):
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        session = opened(agent_url, tracking_uri=f"http://127.0.0.1:{silent.getsockname()[1]}")
+        session = connect(agent_url, tracking_uri=f"http://127.0.0.1:{silent.getsockname()[1]}")
         turns = [session.ask("hello"), session.ask("again")]
         assert [turn.status for turn in turns] == ["completed", "completed"]
         assert turns[0].runs[0].seeking_trace  # Both ended before its first request did.
         assert turns[1].trace_id.startswith("tr-")
 
 
-def test_missing_tracking_server_leaves_the_id_and_the_clients_timings(opened):
+def test_missing_tracking_server_leaves_the_id_and_the_clients_timings(connect):
     id = unknown_trace_id()
-    session = opened(naming(id), tracking_uri=f"http://127.0.0.1:{free_port()}")
+    session = connect(naming(id), tracking_uri=f"http://127.0.0.1:{free_port()}")
     turn = session.ask("hello")
     assert (turn.status, turn.trace_id, turn.trace_url) == ("completed", id, None)
     (run,) = waterfall(session, turn)
@@ -106,7 +108,9 @@ def test_missing_tracking_server_leaves_the_id_and_the_clients_timings(opened):
         turn.trace()
 
 
-def test_waterfall_has_the_spans_in_tree_order_and_details_on_request(opened, tracking, experiment):
+def test_waterfall_has_the_spans_in_tree_order_and_details_on_request(
+    connect, tracking, experiment
+):
     with mlflow.start_span("agent", span_type="AGENT") as root:
         with mlflow.start_span("model", span_type="LLM") as model:
             usage = {"input_tokens": 30, "output_tokens": 4, "total_tokens": 34}
@@ -117,7 +121,7 @@ def test_waterfall_has_the_spans_in_tree_order_and_details_on_request(opened, tr
                 pass
         with pytest.raises(KeyError), mlflow.start_span("lookup", span_type="TOOL"):
             raise KeyError("no such order")
-    session = opened(naming(root.trace_id), tracking_uri=tracking.url)
+    session = connect(naming(root.trace_id), tracking_uri=tracking.url)
     turn = session.ask("hello")
     (run,) = waterfall(session, turn)
     assert [(s["name"], s["type"], s["depth"], s["status"], s["tokens"]) for s in run["spans"]] == [
@@ -138,7 +142,7 @@ def test_waterfall_has_the_spans_in_tree_order_and_details_on_request(opened, tr
     assert (wait_until(lambda: turn.tokens).input, turn.tokens.output) == (30, 4)
 
 
-def test_waterfall_survives_deep_circular_and_malformed_spans(opened, front, experiment):
+def test_waterfall_survives_deep_circular_and_malformed_spans(connect, front, experiment):
     def span(id, parent):
         times = {"start_time_unix_nano": 10**18, "end_time_unix_nano": str(10**18 + 10**9)}
         return {"span_id": f"s{id}", "parent_span_id": f"s{parent}", "name": "n", **times}
@@ -146,14 +150,14 @@ def test_waterfall_survives_deep_circular_and_malformed_spans(opened, front, exp
     spans = [span("a", "b"), span("b", "a"), None, {}, *(span(n, n - 1) for n in range(6_000))]
     served = JSONResponse({"spans": spans})
     front.answer = lambda request: served if "artifact" in request.url.path else None
-    session = opened(naming(write_trace()), tracking_uri=front.url)
+    session = connect(naming(write_trace()), tracking_uri=front.url)
     (run,) = waterfall(session, session.ask("hello"))
     assert (len(run["spans"]), run["left_out"], run["duration"]) == (5_000, 1_002, 1.0)
     assert run["spans"][-1]["depth"] == 4_999
 
 
-def test_demo_has_a_waterfall_of_the_clients_timings_also_after_loading(opened, tmp_path):
-    session = opened("demo")
+def test_demo_has_a_waterfall_of_the_clients_timings_also_after_loading(connect, tmp_path):
+    session = connect("demo")
     session.ask("Refund order 1042")
     turn = session.approve()
     assert (turn.trace(), turn.trace_url) == (None, None)

@@ -48,8 +48,8 @@ def server(tracking, experiment):
         yield server
 
 
-def test_each_run_gets_its_own_trace_with_no_option_given(opened, server):
-    session, neighbour = opened(server.url), opened(server.url)
+def test_each_run_gets_its_own_trace_with_no_option_given(connect, server):
+    session, neighbour = connect(server.url), connect(server.url)
     session.ask("hello")
     neighbour.ask("hello")
     session.ask("Refund order 1042")
@@ -67,37 +67,37 @@ def test_each_run_gets_its_own_trace_with_no_option_given(opened, server):
     assert paused.feedback(True).state == "saved"
 
 
-def test_two_traces_for_one_run_give_the_sessions_page(opened, server):
+def test_two_traces_for_one_run_give_the_sessions_page(connect, server):
     server.extra_traces = 1
-    turn = opened(server.url, session_id="it's a/b").ask("hello")
+    turn = connect(server.url, session_id="it's a/b").ask("hello")
     assert turn.trace_url == f"{server.page}/chat-sessions/it%27s%20a%2Fb"
     assert (turn.runs[0].trace.match, turn.runs[0].trace.trace_id) == ("session", None)
 
 
-def test_traces_from_earlier_in_the_session_are_no_obstacle(opened, server):
-    session = opened(server.url)
+def test_traces_from_earlier_in_the_session_are_no_obstacle(connect, server):
+    session = connect(server.url)
     hour_ago = time.time_ns() - 3600 * 10**9
     write_trace(session=session.session_id, start_ns=hour_ago, end_ns=hour_ago + 10**9)
     assert session.ask("hello").trace_id == server.traces[0]
 
 
-def test_another_clients_trace_is_not_taken_for_a_missing_one(opened, server):
+def test_another_clients_trace_is_not_taken_for_a_missing_one(connect, server):
     other = {"messages": [{"role": "user", "content": "something else"}]}
     server.around_run = lambda run: contextlib.nullcontext(
         write_trace(session=run.session_id, inputs=other)
     )
-    assert "/chat-sessions/" in opened(server.url).ask("hello").trace_url
+    assert "/chat-sessions/" in connect(server.url).ask("hello").trace_url
 
 
-def test_refused_search_gives_the_sessions_page(opened, server, front):
+def test_refused_search_gives_the_sessions_page(connect, server, front):
     front.answer = lambda request: JSONResponse({"message": "No."}, 403)
-    turn = opened(server.url, tracking_uri=front.url).ask("hello")
+    turn = connect(server.url, tracking_uri=front.url).ask("hello")
     assert "/chat-sessions/" in turn.trace_url
 
 
-def test_experiment_is_found_when_nothing_names_it(opened, server, tracking):
+def test_experiment_is_found_when_nothing_names_it(connect, server, tracking):
     server.tracing = {"enabled": False}
-    assert opened(server.url, tracking_uri=tracking.url).ask("hello").trace_id == server.traces[0]
+    assert connect(server.url, tracking_uri=tracking.url).ask("hello").trace_id == server.traces[0]
 
 
 def paired(runs, traces):

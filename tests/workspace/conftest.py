@@ -1,19 +1,10 @@
-import contextlib
-
 import pytest
 from fastapi.responses import JSONResponse
 
-from agentwidget import Session
 from tests.standins.agent_server import agent_server
 from tests.standins.agents import ScriptedResponsesAgent
 from tests.standins.loopback import serve
 from tests.standins.workspace import FakeWorkspace, Seen
-
-
-@pytest.fixture
-def connect():
-    with contextlib.ExitStack() as sessions:
-        yield lambda target, **options: sessions.enter_context(Session(target, **options))
 
 
 @pytest.fixture
