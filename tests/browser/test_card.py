@@ -61,9 +61,12 @@ def test_nothing_in_an_argument_can_hide(lab):
             "card => [...card.querySelectorAll('dd')].some(e => e.scrollWidth > e.clientWidth)"
         )
         assert not chat.cards.evaluate(overflowing)
+        expect(chat.cards.get_by_text("Runs in prod.")).to_be_in_viewport(ratio=1)
+        expect(chat.button("More below")).to_be_visible()
         photograph(chat, "hidden-characters")
         chat.button("Approve").click()
         chat.reaches("completed")
+        expect(chat.button("Latest")).to_have_count(0)
     assert decisions == [{"type": "approve"}]
 
 
@@ -129,7 +132,8 @@ def test_deciding_all_by_keyboard_keeps_an_edit(lab, durable):
     expect(chat.cards.last.get_by_role("textbox").first).to_be_focused()
     chat.cards.last.get_by_role("textbox", name="amount").fill("3")
     chat.box.focus()
-    for _ in range(4):
+    expect(chat.button("More below")).to_be_visible()
+    for _ in range(5):
         lab.page.keyboard.press("Shift+Tab")
     expect(chat.button("Reject all")).to_be_focused()
     lab.page.keyboard.press("Shift+Tab")

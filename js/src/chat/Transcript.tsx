@@ -10,7 +10,8 @@ import { once, useView } from "./view";
 
 export function Transcript({ pane, isSaved = false }: { pane: Pane; isSaved?: boolean }) {
   const view = useView();
-  const { scroller, isAway, follow, resume, letGo, onScroll } = useFollowing();
+  const waits = pane.status.value === "interrupted";
+  const { scroller, isAway, follow, resume, letGo, onScroll } = useFollowing(waits);
   const turns = pane.turns.value;
   const first = turns[0]?.index ?? 0;
   const earlier = useAction();
@@ -72,7 +73,7 @@ export function Transcript({ pane, isSaved = false }: { pane: Pane; isSaved?: bo
       {isAway && (
         <button type="button" class="button latest" onClick={follow}>
           <Icon name="down" />
-          Latest
+          {waits ? "More below" : "Latest"}
         </button>
       )}
     </div>

@@ -12,20 +12,35 @@ function shortfall(box: Element, opener: Element) {
 }
 
 /** Keeps a scroller at its end until the reader scrolls up. It never moves the notebook. */
-export function useFollowing() {
+export function useFollowing(waits: boolean) {
+  const isWaiting = useRef(waits);
+  isWaiting.current = waits;
   const scroller = useRef<HTMLDivElement>(null);
   const [isAway, setAway] = useState(false);
   const control = useMemo(() => {
     let isFollowing = true;
     let top = 0;
     let opener: Element | null = null;
+    let card: Element | null = null;
     const gap = (box: Element) => box.scrollHeight - box.scrollTop - box.clientHeight;
+    /** A tall card opens at its top, or its buttons would show and its arguments would not. */
+    function stopAtNewCard(box: Element) {
+      if (card || !isWaiting.current) return;
+      card = box.querySelector(".card");
+      const hidden = card ? box.getBoundingClientRect().top - card.getBoundingClientRect().top : 0;
+      if (hidden <= 0) return;
+      box.scrollTop -= hidden + MARGIN_PX;
+      isFollowing = false;
+    }
     function keepUp() {
       const box = scroller.current;
       if (!box) return;
       if (opener && !isFollowing) box.scrollTop += shortfall(box, opener);
-      if (isFollowing) box.scrollTop = box.scrollHeight;
-      else isFollowing = gap(box) <= 1 && !opener;
+      if (card && !card.isConnected) [card, isFollowing] = [null, isFollowing || !opener];
+      if (isFollowing) {
+        box.scrollTop = box.scrollHeight;
+        stopAtNewCard(box);
+      } else isFollowing = gap(box) <= 1 && !opener;
       top = box.scrollTop;
       setAway(!isFollowing && gap(box) > NEAR_PX);
     }
