@@ -1,8 +1,8 @@
-"""Fault schedules, many sessions at once, growth with size, and reading speed.
+"""Fault schedules, many sessions at once, Stop, and growth with size.
 
-    python -m benchmarks.survival [schedules] [sessions] [stop] [growth] [speed]
+    python -m benchmarks.survival [schedules] [sessions] [stop] [growth]
 
-Run it from the repository's root, with the dev dependencies. `speed` also needs `openai`.
+Run it from the repository's root, with the dev dependencies.
 """
 
 import argparse
@@ -170,27 +170,8 @@ def growth():
     print(f"turns 1 to 20: {early:.2f} ms each; turns 981 to 1000: {late:.2f} ms each")
 
 
-def speed(count=100_000):
-    import openai
-
-    def with_openai():
-        client = openai.OpenAI(base_url=url, api_key="none")
-        events = client.responses.create(model="none", input="Go", stream=True)
-        assert sum(1 for _ in events) == count
-
-    def with_session():
-        assert Session(url, protocol="responses").ask("Go").text.count(" ") == count
-
-    with elsewhere(deltas(count)) as url:
-        for name, work in [
-            (f"openai {openai.__version__}", with_openai),
-            ("Session", with_session),
-        ]:
-            print(f"{name}: {count / cpu_seconds(work, repeats=5):,.0f} events a second")
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (schedules, sessions, stop, growth, speed)}
+    parts = {part.__name__: part for part in (schedules, sessions, stop, growth)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", type=parts.get, metavar="|".join(parts))
     chosen = parser.parse_args().parts

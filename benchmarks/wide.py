@@ -10,11 +10,13 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import tests.conftest  # noqa: F401  Turns telemetry off.
 from agentwidget import Session, ask_many
 from benchmarks import wide_cases
 from benchmarks.wide_cases import CASES, END, agent, history
 from tests.browser.hosts import chromium, jupyter, write_notebook
-from tests.browser.notebook import Notebook
+from tests.browser.notebook import Chat, Notebook
+from tests.standins.tracking import tracking_server
 
 SCALES = (1, 10)
 RUNS = 3
@@ -100,9 +102,40 @@ def typing(lab: Notebook, scale: int) -> float:
     return statistics.quantiles(lab.page.evaluate("delays"), n=20)[-1] / 1000
 
 
+@functools.cache
+def stored_trace(scale: int) -> str:
+    import mlflow
+
+    with tracking_server().tracing(), mlflow.start_span("agent") as root:
+        for number in range(200 * scale - 1):
+            with mlflow.start_span(f"step {number}") as span:
+                span.set_inputs({"order": number})
+    return str(root.trace_id)
+
+
+def traced_timeline(lab: Notebook, scale: int) -> float:
+    lab.clear()
+    events = [END, {"trace_id": stored_trace(scale)}]
+    chat = lab.show(f"AgentChat(lambda _: {events!r}, tracking_uri={tracking_server().url!r})")
+    chat.ask("Go")
+    chat.root.get_by_role("link", name="Trace").wait_for()
+    took = open_timeline(chat)
+    assert "Spans from MLflow" in chat.log.inner_text()
+    return took
+
+
+def traced_turn(scale: int) -> float:
+    events = [END, {"trace_id": stored_trace(scale)}]
+    with Session(lambda _: events, tracking_uri=tracking_server().url) as session:
+        return seconds(session.ask("Go").trace)
+
+
 def timeline(lab: Notebook, scale: int) -> float:
     in_widget(lab, "500 tool calls", scale)
-    chat = lab.chat()
+    return open_timeline(lab.chat())
+
+
+def open_timeline(chat: Chat) -> float:
     opener = chat.root.locator("[aria-label=Timeline]")
     return seconds(lambda: (opener.click(), chat.root.locator(".span").first.wait_for()))
 
@@ -160,8 +193,10 @@ def main() -> None:
                 "Opening one widget": widgets,
                 "Key to frame at 200 tokens a second, p95": typing,
                 "Opening a timeline of 500 calls": timeline,
+                "Opening a trace of 200 spans": traced_timeline,
             }.items():
                 row(title, "widget", functools.partial(measure, lab))
+            row("Opening a trace of 200 spans", "`Session`", traced_turn)
             files(root)
             lab.kernel("restartKernel()")
             lab.open()
