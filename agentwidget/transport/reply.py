@@ -13,6 +13,7 @@ import msgspec
 from httpx_sse import EventSource
 
 from ..conversation import limits
+from .shapes import dig
 from .watchdog import Watchdog
 
 DONE = "[DONE]"
@@ -43,6 +44,7 @@ class Reply:
         self._heard = heard
         self.status = response.status_code
         self.headers = response.headers
+        self._media_type = response.headers.get("content-type", "").lower()
         self._secrets = secrets
         self._hang_up = hang_up
         self._chunks = self._metered(response.iter_bytes())
@@ -50,11 +52,11 @@ class Reply:
 
     @property
     def is_stream(self) -> bool:
-        return "text/event-stream" in self.headers.get("content-type", "")
+        return "text/event-stream" in self._media_type
 
     @property
     def is_page(self) -> bool:
-        return "html" in self.headers.get("content-type", "")
+        return "html" in self._media_type
 
     def body(self) -> Any:
         """The JSON value, or the text if it is not JSON. A web page is never passed on."""
@@ -67,7 +69,10 @@ class Reply:
         for event in EventSource(_EventStream(self._chunks)).iter_sse():
             self._event_bytes = 0
             if data := event.data:  # A comment line comes through as an empty event.
-                yield event.id, self._parse(data)
+                frame = self._parse(data)
+                if event.event == "error" and not (dig(frame, "type") or dig(frame, "error")):
+                    frame = {"error": frame or "no reason given"}  # Readers see only the data.
+                yield event.id, frame
 
     def drain(self) -> None:
         """Read to the end after the closing event, so that the connection can be reused."""

@@ -131,3 +131,39 @@ def test_a_200_that_is_no_answer_is_no_success(canned, connect, protocol, body):
     with pytest.raises(AgentError, match="not in the format") as caught:
         connect(canned.url, protocol=protocol).ask("hi")
     assert caught.value.turn.unknown_events == [body]
+
+
+@pytest.mark.parametrize("protocol", ["responses", "chat"])
+@pytest.mark.parametrize("data", [b"out of quota", b'{"message": "out of quota"}'])
+def test_an_error_that_only_the_events_name_marks_fails_the_turn(ask, protocol, data):
+    with pytest.raises(AgentError, match="out of quota"):
+        ask(protocol, end=b"event: error\ndata: %b\n\n%b" % (data, DONE))
+
+
+def test_a_media_type_may_have_capitals(canned, ask):
+    canned.content_type = "Text/Event-Stream; charset=UTF-8"
+    assert ask("chat", chunk(content="4")).text == "4"
+
+
+@pytest.mark.parametrize(
+    ("content_type", "body"),
+    [
+        ("text/plain", b"out of quota"),
+        ("application/json", b"out of quota"),
+        ("application/json", b'{"detail": [{"loc": ["body"], "msg": "out of quota"}]}'),
+        ("application/json", b'{"detail": {"message": "out of quota"}}'),
+    ],
+)
+@pytest.mark.parametrize(("protocol", "status"), [("responses", 500), ("invocations", 409)])
+def test_an_error_body_of_any_shape_is_shown(canned, connect, protocol, status, content_type, body):
+    canned.status, canned.content_type, canned.chunks = status, content_type, [body]
+    with pytest.raises(AgentError, match=rf"HTTP {status}\): out of quota"):
+        connect(canned.url, protocol=protocol).ask("hi")
+
+
+def test_results_find_their_calls_in_any_order(ask):
+    calls = [{"type": "function_call", "call_id": id, "name": id, "arguments": "{}"} for id in "ab"]
+    results = [{"type": "function_call_output", "call_id": id, "output": id * 2} for id in "ba"]
+    events = ({"type": "response.output_item.done", "item": item} for item in calls + results)
+    turn = ask("responses", *events)
+    assert [(call.name, call.output) for call in turn.tool_calls] == [("a", "aa"), ("b", "bb")]
