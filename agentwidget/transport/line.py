@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import os
 import socket
 import ssl
+from pathlib import Path
 from typing import Any
 
 import httpx
+
+from ..conversation.errors import RequestError
 
 # Below the 5 s after which uvicorn closes an idle connection. A POST that met the closing
 # connection could not be told from one that reached the agent.
@@ -17,8 +21,25 @@ _PROBE_AFTER_S = 30
 
 
 @functools.cache
-def _tls() -> ssl.SSLContext:
-    return httpx.create_ssl_context()
+def tls() -> ssl.SSLContext:
+    """Also trusts the bundle that the SDK and MLflow take from `requests`, which httpx ignores."""
+    context = httpx.create_ssl_context()
+    if bundle := os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE"):
+        with contextlib.suppress(OSError):  # A server that needs it is then refused.
+            kind = "capath" if Path(bundle).is_dir() else "cafile"
+            context.load_verify_locations(**{kind: bundle})
+    return context
+
+
+class _QuietURL(httpx.URL):
+    """httpx logs each request's URL, whose query may be a key or a signature."""
+
+    def __str__(self) -> str:
+        return super().__str__().partition("?")[0]
+
+
+def _quieten(request: httpx.Request) -> None:
+    request.url = _QuietURL(request.url)
 
 
 class Line:
@@ -26,7 +47,15 @@ class Line:
 
     def __init__(self) -> None:
         limits = httpx.Limits(keepalive_expiry=_KEEP_IDLE_S)
-        self.client = httpx.Client(verify=_tls(), limits=limits)
+        hooks = {"request": [_quieten]}
+        try:
+            self.client = httpx.Client(verify=tls(), limits=limits, event_hooks=hooks)
+        except (ImportError, ValueError, httpx.InvalidURL):  # Their text may quote a password.
+            raise RequestError(
+                "httpx cannot use the proxy settings. Check HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and "
+                'NO_PROXY: it takes no IPv6 ranges, and needs "httpx[socks]" for socks5://.',
+                unsent=True,
+            ) from None
         self._socket: socket.socket | None = None
         self.cut = False
 

@@ -92,7 +92,9 @@ class WorkspaceCredentials:
         self._permission = permission
 
     def headers(self) -> Mapping[str, str]:
-        headers = dict(_from_sdk(self._config.authenticate))
+        # The SDK adds a client's `custom_headers` to its own calls, and has no public getter.
+        custom = getattr(self._config, "_custom_headers", {})
+        headers = {**custom, **_from_sdk(self._config.authenticate)}
         if workspace_id := getattr(self._config, "workspace_id", None):
             headers["X-Databricks-Workspace-Id"] = str(workspace_id)
         return headers

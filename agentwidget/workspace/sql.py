@@ -14,11 +14,11 @@ from datetime import date
 from decimal import Decimal
 from typing import Any, TypeVar
 
-import httpx
 from databricks.sdk.service import sql as sdk
 
 from ..conversation.errors import AgentError, RequestError, RunFailed
 from ..transport.failures import sentence
+from ..transport.line import tls
 from .discovery import Workspace
 
 T = TypeVar("T")
@@ -145,12 +145,10 @@ class Warehouse:
 
 
 def _download(link: sdk.ExternalLink, id: str) -> Any:
-    """The link is a credential, and httpx would log it. It gets none of the workspace's."""
+    """The link is a credential of its own, and gets none of the workspace's."""
     request = urllib.request.Request(link.external_link or "", headers=link.http_headers or {})
     try:
-        with urllib.request.urlopen(
-            request, timeout=_ANSWER_S, context=httpx.create_ssl_context()
-        ) as reply:
+        with urllib.request.urlopen(request, timeout=_ANSWER_S, context=tls()) as reply:
             return json.load(reply)
     except (OSError, ValueError, http.client.HTTPException) as error:
         raise RequestError(

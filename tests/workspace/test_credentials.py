@@ -67,6 +67,15 @@ def test_a_redirect_is_not_followed(workspace, stranger, sign_in, connect, statu
     assert stranger.requests == []
 
 
+@pytest.mark.parametrize("content_type", ["text/html", "Text/HTML"])
+def test_a_login_page_with_status_200_is_a_sign_in_error(workspace, sign_in, connect, content_type):
+    sign_in()
+    workspace.add_app("walled", HTMLResponse("<h1>Welcome back</h1>", media_type=content_type))
+    with pytest.raises(AgentError, match="did not accept your sign-in") as caught:
+        connect("apps/walled", protocol="responses").ask("hi")
+    assert "Welcome" not in f"{caught.value} {caught.value.turn.unknown_events}"
+
+
 def test_urls_in_an_apps_answers_get_none(workspace, stranger, sign_in, connect):
     async def durable(scope, receive, send):
         links = {"status_url": stranger.url, "events_url": stranger.url}
@@ -114,11 +123,13 @@ def test_none_is_shown_logged_or_saved(workspace, app, sign_in, connect, tmp_pat
     assert not [s for s in (CLIENT_SECRET, *workspace.issued) if s in "".join(shown)]
 
 
-def test_secrets_in_a_url_are_sent_but_not_kept(stranger, connect, tmp_path):
+def test_secrets_in_a_url_are_sent_but_not_kept(stranger, connect, tmp_path, caplog):
+    caplog.set_level(logging.INFO, "httpx")
     stranger.answer = agent_server()
     url = stranger.url.replace("//", "//ada:private%20word@") + "?key=private"
     session = connect(url, journal=tmp_path / "chat.jsonl")
     session.ask("hi")
     basic = base64.b64encode(b"ada:private word").decode()
     assert stranger.requests[-1].headers["authorization"] == f"Basic {basic}"
-    assert "private" not in repr(session) + (tmp_path / "chat.jsonl").read_text()
+    assert f"POST {stranger.url}" in caplog.text
+    assert "private" not in caplog.text + repr(session) + (tmp_path / "chat.jsonl").read_text()

@@ -1,3 +1,4 @@
+import inspect
 import socket
 import threading
 
@@ -41,6 +42,17 @@ def test_a_given_client_outranks_the_environment(workspace, app, sign_in, connec
     sign_in("pat")
     assert connect("apps/shop", workspace=client).ask("hi").text == "You said: hi"
     assert {seen.token for seen in app.requests} <= set(workspace.issued)
+
+
+@pytest.mark.skipif(
+    "custom_headers" not in inspect.signature(Config).parameters, reason="Older SDKs have none."
+)
+def test_a_clients_own_headers_go_to_the_workspace_alone(workspace, app, connect):
+    client = WorkspaceClient(**workspace.settings(), custom_headers={"X-Team": "blue"})
+    connect("apps/shop", workspace=client).ask("hi")
+    calls = [seen for seen in workspace.requests if seen.path.startswith("/api/")]
+    assert {seen.headers.get("x-team") for seen in calls} == {"blue"}
+    assert {seen.headers.get("x-team") for seen in app.requests} == {None}
 
 
 def test_a_personal_token_serves_an_endpoint_but_not_an_app(
