@@ -24,7 +24,8 @@ class App:
     def read(cls, data: Any) -> App:
         compute = text_at(data, "compute_status", "state") or "ACTIVE"
         state = text_at(data, "app_status", "state") or "RUNNING"
-        resources = items(data, "resources")
+        # The second list adds what the app inherits from its space.
+        resources = items(data, "resources") + items(data, "effective_resources")
         experiments = (text_at(r, "experiment", "experiment_id") for r in resources)
         return cls(
             name=text_at(data, "name") or "",

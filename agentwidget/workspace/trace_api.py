@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 from urllib.parse import parse_qsl, quote
 
@@ -23,8 +23,10 @@ _SPANS_S = 30.0
 class ServerTraces(TraceStore):
     """Open-source MLflow."""
 
-    def __init__(self, http: Http, pages: str, experiment: str | None) -> None:
-        super().__init__(pages, experiment)
+    def __init__(
+        self, http: Http, pages: str, experiment: str | None, scope: Mapping[str, str] | None = None
+    ) -> None:
+        super().__init__(pages, experiment, scope)
         self._http = http
 
     def close(self) -> None:
@@ -82,13 +84,7 @@ class ServerTraces(TraceStore):
         raise RequestError(f"{self._http.subject} named no assessment. Check tracking_uri=.")
 
     def _get(self, path: str, control: Control, **options: Any) -> Any:
-        """None for what is not there."""
-        try:
-            return self._http.get(path, control, **options)
-        except RequestError as error:
-            if error.status != 404:
-                raise
-            return None
+        return _if_there(self._http, path, control, **options)
 
 
 class WorkspaceTraces(ServerTraces):
@@ -120,7 +116,7 @@ class WorkspaceTraces(ServerTraces):
         subject = "the workspace's trace storage"
         storage = Http(address, FixedHeaders(subject, headers), subject, dict(parse_qsl(signature)))
         try:
-            return storage.get("", control, idle=_SPANS_S)
+            return _if_there(storage, "", control, idle=_SPANS_S)
         finally:
             storage.close()
 
@@ -144,6 +140,16 @@ class WorkspaceTraces(ServerTraces):
             self._http.call("DELETE", path, params=_warehouse())
         else:
             super().retract(trace_id, id)
+
+
+def _if_there(http: Http, path: str, control: Control, **options: Any) -> Any:
+    """None for what is not there, or not yet."""
+    try:
+        return http.get(path, control, **options)
+    except RequestError as error:
+        if error.status != 404:
+            raise
+        return None
 
 
 def _path(trace_id: str) -> str:

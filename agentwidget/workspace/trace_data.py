@@ -143,6 +143,4 @@ def _plain(value: Any) -> Any:
             return [_plain(item) for item in items(array, "values")]
         case {"int_value": number}:  # Protobuf's JSON writes 64-bit numbers as text.
             return decoded(number)
-        case {"string_value": str(text)} if text.startswith(("{", "[", '"')):
-            return decoded(text)
     return next(iter(value.values()), None) if isinstance(value, dict) else None

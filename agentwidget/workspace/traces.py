@@ -6,7 +6,7 @@ import base64
 import os
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -28,7 +28,11 @@ class TraceStore(ABC):
     A trace can be stored seconds after the answer; until then, `info` and `fetch` give None.
     """
 
-    def __init__(self, pages: str | None, experiment: str | None) -> None:
+    def __init__(
+        self, pages: str | None, experiment: str | None, scope: Mapping[str, str] | None = None
+    ) -> None:
+        self._scope = dict(scope or {})
+        """The query that every page needs."""
         self._pages = pages
         self._experiment = experiment
 
@@ -49,11 +53,14 @@ class TraceStore(ABC):
             return LocalTraces(uri, experiment) if signed_in and _exists(uri) else None
         target = parse_target(uri.partition("#")[0])
         headers = (target.headers or _mlflow_headers()) if signed_in else {}
+        scope = {}
+        if signed_in and (name := os.environ.get("MLFLOW_WORKSPACE", "").strip()):
+            headers, scope = headers | {"X-MLFLOW-WORKSPACE": name}, {"workspace": name}
         http = Http(target.label, FixedHeaders(target.label, headers), f"MLflow at {target.label}")
-        return ServerTraces(http, f"{target.label}/#", experiment)
+        return ServerTraces(http, f"{target.label}/#", experiment, scope)
 
     def link(self, trace_id: str, experiment: str | None) -> str | None:
-        return self._page(experiment, f"traces?{urlencode({'selectedEvaluationId': trace_id})}")
+        return self._page(experiment, "traces", selectedEvaluationId=trace_id)
 
     def session_link(self, session_id: str, experiment: str | None) -> str | None:
         return self._page(experiment, f"chat-sessions/{quote(session_id, '', errors='replace')}")
@@ -63,10 +70,11 @@ class TraceStore(ABC):
             return self._experiment
         return self.experiment_named(self._experiment, control)
 
-    def _page(self, experiment: str | None, page: str) -> str | None:
+    def _page(self, experiment: str | None, page: str, **params: str) -> str | None:
         if self._pages is None or experiment is None:
             return None
-        return f"{self._pages}/experiments/{quote(experiment, safe='')}/{page}"
+        url = f"{self._pages}/experiments/{quote(experiment, safe='')}/{page}"
+        return f"{url}?{query}" if (query := urlencode(params | self._scope)) else url
 
     def close(self) -> None:  # noqa: B027 - A local store holds nothing open.
         """Free the connections. The store can still be used."""

@@ -4,7 +4,7 @@ import json
 
 import mlflow
 import pytest
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Request, Response
 from google.protobuf.json_format import MessageToDict, Parse
 from mlflow.entities import Trace
 from mlflow.protos import databricks_tracing_pb2 as protos
@@ -29,7 +29,8 @@ def workspace():
 @pytest.fixture(scope="module")
 def real_trace(experiment):
     with mlflow.start_span("agent") as root, mlflow.start_span("model", span_type="LLM") as model:
-        model.set_inputs({"n": 2**53 + 1, "list": [1.5, None, "x"]})
+        model.set_inputs({"n": 2**53 + 1, "list": [1.5, None, "x"], "arguments": '{"a": 1}'})
+        model.set_outputs("[1, 2]")
         model.set_attribute("mlflow.chat.tokenUsage", {"input_tokens": 3, "output_tokens": 4})
     return mlflow.get_trace(root.trace_id)
 
@@ -74,6 +75,29 @@ def test_app_trace_is_read_from_storage_without_our_token(connect, workspace, tr
     assert "authorization" not in headers
     assert turn.feedback(True).state == "saved"
     assert feedback[0]["source"]["source_id"] == USER
+
+
+def test_spans_that_storage_does_not_have_yet_are_waited_for(
+    connect, workspace, tracking, real_trace
+):
+    storage, id = FastAPI(), real_trace.info.trace_id
+    answers = [Response("<Error>BlobNotFound</Error>", 404), real_trace.to_dict()["data"]]
+    storage.get("/spans")(lambda: answers.pop(0))
+    grant = {"credential_info": {"signed_uri": f"{workspace.enter_context(serve(storage))}/spans"}}
+    info = {"trace": {"trace_info": tracking.info(id)}}
+    workspace.api.get(f"/api/3.0/mlflow/traces/{id}")(lambda: info)
+    workspace.api.get(f"/api/2.0/mlflow/traces/{id}/credentials-for-data-download")(lambda: grant)
+    turn = connect(naming(id), tracking_uri="databricks", workspace=workspace.client()).ask("hi")
+    assert [span.name for span in turn.trace().data.spans] == ["agent", "model"]
+
+
+def test_app_may_inherit_its_experiment_from_its_space(connect, workspace, experiment, monkeypatch):
+    app = workspace.add_app("shop", agent_server(), experiment="5")
+    record = app.record()
+    record["effective_resources"] = record.pop("resources")
+    monkeypatch.setattr(app, "record", lambda: record)
+    turn = connect("apps/shop", workspace=workspace.client()).ask("hello")
+    assert turn.trace_url.startswith(f"{workspace.url}/ml/experiments/5/")
 
 
 def test_endpoint_trace_that_came_with_the_answer_needs_no_access(
@@ -124,6 +148,7 @@ def test_unity_catalog_trace(connect, workspace, real_trace, monkeypatch):
     trace = turn.trace()
     assert isinstance(trace, Trace) and trace.info.trace_id == CATALOG_ID
     assert trace.data.spans[1].inputs == real_trace.data.spans[1].inputs
+    assert trace.data.spans[1].outputs == "[1, 2]"
     turn.feedback(True)
     turn.feedback(False)
     assert [(method, query, value.bool_value) for method, query, value in seen] == [

@@ -88,6 +88,15 @@ def test_experiment_may_be_named(connect, tracking):
     )
 
 
+def test_mlflows_own_workspace_is_asked_and_linked(connect, front, experiment, monkeypatch):
+    id, asked = write_trace(), set()
+    front.answer = lambda request: asked.add(request.headers.get("x-mlflow-workspace"))
+    monkeypatch.setenv("MLFLOW_WORKSPACE", "team-a")
+    turn = connect(naming(id), tracking_uri=front.url).ask("hello")
+    assert turn.trace_url.endswith(f"/traces?selectedEvaluationId={id}&workspace=team-a")
+    assert asked == {"team-a"}
+
+
 def test_silent_tracking_server_holds_up_no_turn(connect, experiment, agent_url):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         session = connect(agent_url, tracking_uri=f"http://127.0.0.1:{silent.getsockname()[1]}")
