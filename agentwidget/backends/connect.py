@@ -18,9 +18,10 @@ def checked_target(target: Any) -> Target | Any:
         return parse_target(target)
     if isinstance(target, Target | Agent):
         return target
-    from .local import local_agent
+    from .local import require_agent
 
-    return local_agent(target)
+    require_agent(target)
+    return target
 
 
 def connect(target: Target | Any, options: Options) -> Agent:
@@ -42,20 +43,24 @@ def label_of(target: Target | Any) -> str:
         return target.label
     if isinstance(target, Agent):
         return target.name
-    return str(getattr(target, "__name__", type(target).__name__))
+    from .local import unwrapped
+
+    agent = unwrapped(target)
+    return str(getattr(agent, "__name__", type(agent).__name__))
 
 
-def _in_kernel(agent: Any, options: Options) -> Agent:
-    from .local import FunctionBackend, ModelBackend, interface_of
+def _in_kernel(target: Any, options: Options) -> Agent:
+    from .local import FunctionBackend, ModelBackend, interface_of, unwrapped
 
     def open_traces() -> TraceStore | None:
         from .remote import trace_store
 
         return trace_store(options, None)
 
+    agent = unwrapped(target)
     interface = interface_of(agent)
     return Agent(
-        backend=ModelBackend(agent, interface) if interface else FunctionBackend(agent),
+        backend=ModelBackend(target, interface) if interface else FunctionBackend(agent),
         name=label_of(agent),
         kind=f"{interface or 'Function'} in this kernel",
         modes=("stream", "wait") if interface else ("stream",),

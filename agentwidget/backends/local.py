@@ -29,19 +29,23 @@ def interface_of(agent: Any) -> str | None:
     return next((name for name in ours if name in _INTERFACES), None)
 
 
-def local_agent(target: Any) -> Any:
-    """The object to call, or an error that says what a target can be."""
+def unwrapped(target: Any) -> Any:
+    """The object to call, which `mlflow.pyfunc.load_model` puts inside a model of its own."""
+    if hasattr(target, "get_raw_model"):
+        with suppress(NotImplementedError):
+            return target.get_raw_model()
+    return target
+
+
+def require_agent(target: Any) -> None:
     if inspect.isclass(target):
         raise UsageError(f"{target.__name__} is a class. Pass an instance: {target.__name__}().")
-    if hasattr(target, "get_raw_model"):  # What `mlflow.pyfunc.load_model` returns.
-        with suppress(NotImplementedError):
-            target = target.get_raw_model()
+    target = unwrapped(target)
     if not interface_of(target) and not callable(target):
         raise UsageError(
             f"A {type(target).__name__} is not a target. Pass a name, a URL, a function, or an "
             "MLflow ResponsesAgent, ChatAgent or ChatModel."
         )
-    return target
 
 
 class FunctionBackend:
@@ -55,7 +59,9 @@ class FunctionBackend:
 
 class ModelBackend:
     def __init__(self, model: Any, interface: str) -> None:
-        self._model = model
+        self._model = unwrapped(model)
+        # A loaded ChatModel is given its artifacts and settings with each call.
+        self._context = getattr(getattr(model, "_model_impl", None), "context", None)
         self._interface = interface
         self._format = FORMATS[_INTERFACES[interface]]
 
@@ -84,7 +90,7 @@ class ModelBackend:
         from mlflow.types.llm import ChatMessage, ChatParams
 
         messages = [ChatMessage.from_dict(message) for message in body.pop("messages")]
-        context = [None] if len(inspect.signature(predict).parameters) > 2 else []
+        context = [self._context] if len(inspect.signature(predict).parameters) > 2 else []
         return predict(*context, messages, ChatParams.from_dict(body))
 
 

@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..backends.base import Agent
+from ..backends.local import unwrapped
 from ..backends.options import Options
 from ..conversation.decisions import Decision
 from ..workspace.targets import Target
@@ -33,7 +34,7 @@ def fingerprint(target: Any, agent: Agent, options: Options) -> dict[str, str]:
         # The links hold the host: two workspaces may each have an agent of this name.
         facts["target"] = [agent.name, agent.links, target.route, _public(target.params)]
     else:
-        facts["target"] = _identity(target)
+        facts["target"] = _identity(unwrapped(target))
     return {name: _digest(fact) for name, fact in facts.items()}
 
 

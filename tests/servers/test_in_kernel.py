@@ -156,6 +156,24 @@ def test_a_loaded_pyfunc_model(connect, tmp_path, name):
     assert connect(mlflow.pyfunc.load_model(tmp_path / "saved")).ask("hi").text == "You said: hi"
 
 
+def test_a_loaded_chat_model_gets_its_context(connect, tmp_path):
+    code = tmp_path / "model.py"
+    code.write_text(
+        "import mlflow\n"
+        "class Greeter(mlflow.pyfunc.ChatModel):\n"
+        "    def predict(self, context, messages, params):\n"
+        "        said = {'role': 'assistant', 'content': context.model_config['greeting']}\n"
+        "        answer = {'choices': [{'message': said}]}\n"
+        "        return mlflow.types.llm.ChatCompletionResponse.from_dict(answer)\n"
+        "mlflow.models.set_model(Greeter())\n"
+    )
+    options = {"model_config": {"greeting": "Ahoy"}, "pip_requirements": []}
+    mlflow.pyfunc.save_model(tmp_path / "saved", python_model=str(code), **options)
+    session = connect(mlflow.pyfunc.load_model(tmp_path / "saved"))
+    assert session.ask("hi").text == "Ahoy"
+    assert "Greeter" in repr(session)
+
+
 @pytest.mark.parametrize(
     ("target", "message"), [(ScriptedResponsesAgent, "Pass an instance"), (42, "not a target")]
 )
