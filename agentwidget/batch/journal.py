@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import contextlib
 import io
 import json
@@ -84,7 +85,7 @@ class BatchJournal:
             self._append(header, durable=True)
             return
         first, *lines = data.split(b"\n")
-        self._require_same_batch(first, fingerprint)
+        self._require_same_batch(first.removeprefix(codecs.BOM_UTF8), fingerprint)
         self._size = len(data)
         for number, text in enumerate(lines, 2):
             try:

@@ -233,6 +233,14 @@ def test_a_file_torn_at_any_byte_repeats_no_question_that_it_records(journal):
         assert ask_many(agent, ["a", "b"], journal=journal, progress=False) == first
 
 
+def test_a_journal_saved_on_windows_asks_nothing_again(agent, journal):
+    first = ask_many(SUPPORT, ["a"], journal=journal)
+    journal.write_text(journal.read_text(), "utf-8-sig", newline="\r\n")
+    assert ask_many(SUPPORT, ["a", "b"], journal=journal)[:1] == first
+    assert ask_many(SUPPORT, ["a", "b"], journal=journal)[:1] == first
+    assert prompts(agent) == ["a", "b"]
+
+
 def test_other_files_are_left_alone(journal):
     Session(echo, journal=journal).ask("a")
     for content in (journal.read_bytes(), b"question\na", b"\xff\xfe{", b"[1]\n"):
