@@ -125,6 +125,31 @@ def test_clicks_in_two_views_give_one_resume(lab, durable):
     assert (len(durable.posts), durable.shop.ran["refund_order"]) == (2, 1)
 
 
+def test_a_decision_outlasts_a_reload_in_every_view(lab, durable):
+    first = lab.show(f"chat = AgentChat({durable.url!r}, height=420); chat")
+    lab.show("chat")
+    first.ask("refund", until="interrupted")
+    first.button("Approve").dblclick()
+    first.reaches("completed")
+    lab.reload()
+    for chat in (lab.chat(0), lab.chat(1)):
+        chat.root.scroll_into_view_if_needed()
+        expect(chat.root.locator(".verdict")).to_contain_text("Approved by")
+        expect(chat.button("Approve")).to_have_count(0)
+    assert (len(durable.posts), durable.shop.ran["refund_order"]) == (2, 1)
+
+
+def test_parallel_interrupts_are_two_cards_and_one_resume(lab, durable):
+    chat = lab.show(f"AgentChat({durable.url!r})")
+    chat.ask("parallel", until="interrupted")
+    expect(chat.cards).to_have_count(2)
+    chat.button("Approve all").click()
+    chat.reaches("completed")
+    _, resume = durable.posts
+    assert len(resume["input"]["resume"]) == 2
+    assert durable.shop.ran == {"charge_card": 1, "ship_parcel": 1}
+
+
 def test_deciding_all_by_keyboard_keeps_an_edit(lab, durable):
     chat = lab.show(f"chat = AgentChat({durable.url!r}); chat")
     chat.ask("both", until="interrupted")
