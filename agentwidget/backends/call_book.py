@@ -9,6 +9,7 @@ from typing import Any
 
 from ..conversation import events as ev
 from ..conversation.parts import ToolCall
+from .fields import tool_result
 
 _Calls = OrderedDict[str, ev.ToolCalled]
 
@@ -43,7 +44,7 @@ class CallBook:
     ) -> Iterator[ev.Event]:
         if id is not None:
             self._open.pop(id, None)
-            yield ev.ToolReturned(id, output, failed, name)
+            yield tool_result(id, output, failed, name)
             return
         # Held until it is clear whose it is: an earlier call may turn out to be gated.
         self._held.append(output)
@@ -63,9 +64,7 @@ class CallBook:
     def settle(self) -> Iterator[ev.Event]:
         for output in self._held:
             waiting = self._open or self._abandoned
-            yield ev.ToolReturned(
-                waiting.popitem(last=False)[0] if waiting else self.new_id(), output
-            )
+            yield tool_result(waiting.popitem(last=False)[0] if waiting else self.new_id(), output)
         self._held.clear()
 
     def restart(self) -> None:

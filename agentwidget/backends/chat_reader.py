@@ -8,7 +8,7 @@ from typing import Any
 
 from ..conversation import events as ev
 from ..transport.shapes import dig, items, number_at, text_at
-from .fields import arguments_of, error_in, has_riders, riders, tokens_used
+from .fields import arguments_of, error_in, has_riders, riders, tokens_used, tool_result
 from .prose import Prose, citation, plain_text
 
 _CUT_OFF = {
@@ -79,7 +79,7 @@ class ChatReader:
             yield from self._prose.flush()
             yield from self._finish_calls()
             id = text_at(message, "tool_call_id") or ""
-            yield ev.ToolReturned(id, plain_text(message.get("content")), name=name)
+            yield tool_result(id, plain_text(message.get("content")), name=name)
             return
         if message.get("role") in ("user", "system"):  # The agent echoes what it was sent.
             yield ev.Unknown(message)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +11,8 @@ from ..conversation import events as ev
 from ..transport.shapes import dig, number_at, text_at
 
 _NO_TRACE = "MLFLOW_NO_OP_SPAN_TRACE_ID"
+# How LangGraph and the OpenAI Agents SDK word a tool's exception. Most formats have no flag for it.
+_CAUGHT = re.compile(r"Error: |Error (executing|invoking) tool |An error occurred while running")
 
 
 def arguments_of(value: Any) -> Any:
@@ -20,6 +23,11 @@ def arguments_of(value: Any) -> Any:
         return json.loads(value or "{}")
     except (ValueError, RecursionError):
         return value
+
+
+def tool_result(id: str, output: Any, failed: bool = False, name: str | None = None) -> ev.Event:
+    was_caught = isinstance(output, str) and _CAUGHT.match(output) is not None
+    return ev.ToolReturned(id, output, failed or was_caught, name)
 
 
 def tokens_used(usage: Any) -> Iterator[ev.Event]:

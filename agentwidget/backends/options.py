@@ -21,6 +21,7 @@ Policy = Callable[[ToolCall], Decision | None]
 
 MODES = ("stream", "wait", "background")
 _HEADER_TEXT = re.compile(r"[ -~]*")
+_HOST_AND_PORT = re.compile(r"[\w.-]+:\d+(/|$)")
 _TYPES: dict[str, tuple[Any, str]] = {
     **dict.fromkeys(("session_id", "actor", "model", "profile", "tracking_uri"), (str, "text")),
     **dict.fromkeys(("custom_inputs", "databricks_options", "headers"), (dict, "a dict")),
@@ -77,6 +78,8 @@ class Options:
             _require_one_of(("invocations", *FORMATS), "protocol", self.protocol)
         if not self.reconnect_timeout >= 0:  # NaN too.
             raise UsageError("reconnect_timeout must be a number of seconds, 0 or more.")
+        if _HOST_AND_PORT.match(self.tracking_uri or ""):
+            raise UsageError("tracking_uri has no scheme. Write it like http://localhost:5000.")
         if self.session_id == "":
             raise UsageError("session_id is empty. Give one, or leave it out for a new one.")
         if self.workspace is not None and not hasattr(self.workspace, "config"):

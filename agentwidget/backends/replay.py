@@ -101,7 +101,7 @@ def replay_agent(recording: Conversation, of: str, speed: float) -> Agent:
     backend = ReplayBackend(recording, speed)
     return Agent(
         backend=backend,
-        name=f"Recording of {of}",
+        name=of,
         kind="Recording",
         intro="This is a recording: no agent is contacted, and no tool runs. Pick a prompt.",
         suggestions=backend.prompts,

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..conversation import events as ev
 from ..transport.shapes import dig, items, text_at
-from .fields import arguments_of, error_in, has_riders, riders, tokens_used
+from .fields import arguments_of, error_in, has_riders, riders, tokens_used, tool_result
 from .prose import Prose, citation, plain_text
 
 _REASONING_DELTAS = (
@@ -124,7 +124,7 @@ class ResponsesReader:
             yield ev.ToolCalled(call_id, name, arguments)
         elif kind == "function_call_output":
             yield from self.flush()
-            yield ev.ToolReturned(call_id, plain_text(item.get("output")))
+            yield tool_result(call_id, plain_text(item.get("output")))
         elif kind == "mcp_approval_request":
             server = text_at(item, "server_label")
             about = f"On the MCP server {server}." if server else None

@@ -53,6 +53,11 @@ def require_columns(names: Iterable[Any], column: str, *, ignore_case: bool = Fa
     fold = str.lower if ignore_case else str
     known = [str(name) for name in names]
     if fold(column) not in map(fold, known):
+        if {"inputs", "outputs"} <= set(known):
+            raise UsageError(
+                "These are evaluation rows, each with a history of its own. Run them with "
+                "mlflow.genai.evaluate(data=rows, predict_fn=predict_fn(target), ...)."
+            )
         guess = difflib.get_close_matches(column, known, n=1) or ["<name>"]
         raise UsageError(
             f"There is no column {column!r}, only {known[:30]}. Name the one with the questions: "

@@ -24,6 +24,11 @@ _PROMPT_STYLE = (
     "margin:1.2em 0 .6em;padding:.5em .8em;border-radius:8px;background:#8882;"
     "white-space:pre-wrap;overflow-wrap:anywhere"
 )
+_FOLD_STYLE = "margin:.6em 0;padding:.3em .8em;border:1px solid #8885;border-radius:8px"
+_DATA_STYLE = (
+    "margin:0 0 .5em;padding:.5em;background:#8881;white-space:pre-wrap;word-break:normal;"
+    "overflow-wrap:anywhere"
+)
 _PAGE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -83,7 +88,8 @@ def _markdown_parts(turn: Turn) -> Iterator[str]:
     for part in turn.parts:
         if isinstance(part, ToolCall):
             yield f"**{_literal(_call_title(part, turn))}**"
-            yield from map(fenced, _call_data(part))
+            for label, text in _call_data(part).items():
+                yield from (f"{label}:", fenced(text))
         elif part.kind == "reasoning":
             yield from ("**Reasoning**", fenced(part.text, "text"))
         else:
@@ -107,11 +113,16 @@ def _html(turn: Turn, longest: int | None) -> str:
             continue
         is_call = isinstance(part, ToolCall)
         title = _call_title(part, turn) if isinstance(part, ToolCall) else "Reasoning"
-        data = _call_data(part) if isinstance(part, ToolCall) else [part.text]
-        inside = "".join(f"<pre>{html.escape(_cut(text, longest))}</pre>" for text in data)
+        data = _call_data(part) if isinstance(part, ToolCall) else {"": part.text}
+        inside = "".join(
+            f'<small>{label}</small><pre style="{_DATA_STYLE}">'
+            f"{html.escape(_cut(text, longest))}</pre>"
+            for label, text in data.items()
+        )
         is_open = " open" if is_call and getattr(part, "approval", None) else ""
         blocks.append(
-            f"<details{is_open}><summary>{html.escape(title)}</summary>{inside}</details>"
+            f'<details{is_open} style="{_FOLD_STYLE}">'
+            f"<summary>{html.escape(title)}</summary>{inside}</details>"
         )
     blocks += [f"<p><em>{html.escape(note)}</em></p>" for note in _notes(turn)]
     for text, url in _links(turn):
@@ -127,10 +138,13 @@ def _call_title(call: ToolCall, turn: Turn) -> str:
     return " · ".join(filter(None, [revealed(name), _STATES.get(state, state), verdict(call)]))
 
 
-def _call_data(call: ToolCall) -> list[str]:
-    data = [revealed(as_text(call.arguments, indent=2))] if call.arguments != {} else []
-    result = call.output if call.returned else said(call)
-    return data if result is None else [*data, as_text(result, indent=2)]
+def _call_data(call: ToolCall) -> dict[str, str]:
+    data = {}
+    if call.arguments != {}:
+        data["Arguments"] = revealed(as_text(call.arguments, indent=2))
+    if (result := call.output if call.returned else said(call)) is not None:
+        data["Result" if call.returned else "Message"] = as_text(result, indent=2)
+    return data
 
 
 def _notes(turn: Turn) -> list[str]:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import copy
+import difflib
 import getpass
 from collections.abc import Iterator
 
 from ..backends.options import Policy
 from ..conversation import events as ev
-from ..conversation.decisions import Approve, Decision
+from ..conversation.decisions import Approve, Decision, Edit
 from ..conversation.errors import UsageError
 from ..conversation.fold import decided_arguments
 from ..conversation.parts import Part, ToolCall
@@ -36,9 +37,23 @@ def decided(position: int, call: ToolCall, decision: Decision, by: str) -> ev.De
         raise UsageError(
             f"The agent does not allow {decision.type.capitalize()} for {call.name}. Use {choices}."
         )
+    if isinstance(decision, Edit) and not decision.replace:
+        _require_known(decision, call)
     decision = copy.deepcopy(decision)  # What was decided must not change with the caller's dict.
     arguments = decided_arguments(call, decision)
     return ev.Decided(position, decision, by, call.name, arguments)
+
+
+def _require_known(edit: Edit, call: ToolCall) -> None:
+    """Tools ignore unknown arguments, so a misspelt one would run the call unchanged."""
+    proposed = call.proposed_arguments if isinstance(call.proposed_arguments, dict) else {}
+    unknown = [name for name in edit.arguments if name not in proposed]
+    if unknown and (kept := [name for name in proposed if name not in edit.arguments]):
+        raise UsageError(
+            f"The call to {call.name} has no argument {unknown[0]!r}, so nothing was sent. Did you "
+            f"mean {difflib.get_close_matches(str(unknown[0]), kept, 1, 0)[0]!r}? To add one, give "
+            f"them all: Edit(call.arguments | {{{unknown[0]!r}: ...}})."
+        )
 
 
 def automatic(turn: Turn, policy: Policy | None, always_allowed: set[str]) -> Iterator[ev.Decided]:

@@ -149,6 +149,16 @@ def require_ordinary(path: Path) -> None:
             raise FileError(f"{path} is not an ordinary file. Give the path of a .jsonl file.")
 
 
+def require_no_turns(path: Path) -> None:
+    """After a kernel restart, a cell that saves has an empty conversation in hand."""
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        if any(b'"asked"' in line for line in file):
+            raise FileError(
+                f"This conversation is empty, so it does not replace the one in {path}. Open "
+                "that one with Session.load, or save under another name."
+            )
+
+
 def read(path: Path) -> Saved:
     require_ordinary(path)
     try:

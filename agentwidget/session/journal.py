@@ -147,8 +147,8 @@ def _take_lock(file: Any, path: Path) -> bool:
         portalocker.lock(file, portalocker.LOCK_EX | portalocker.LOCK_NB)
     except portalocker.AlreadyLocked:
         raise FileError(
-            f"Another session is writing to the journal {path}. Wait for its turn to end or stop "
-            "it, or use another file."
+            f"Another session is writing to the journal {path}. Wait for its turn to end, or "
+            "end it with `chat.session.stop()`, and run this again. Or use another file."
         ) from None
     except portalocker.LockException:
         return False

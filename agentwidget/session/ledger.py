@@ -64,6 +64,8 @@ class Ledger:
             entries = list(self.conversation.log)
         file_format.require_ordinary(path)
         require_no_writer(path)
+        if not self.conversation.turns:
+            file_format.require_no_turns(path)
         file_format.write(path, header, entries)
 
     def _release_if_idle(self, journal: Journal) -> None:

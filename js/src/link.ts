@@ -22,8 +22,10 @@ export interface Receiver {
 export class Link {
   /** The kernel has not taken a request yet, most likely because a cell is running. */
   readonly isQueued = signal(false);
+  /** The comm has closed, as it does when the kernel restarts. */
+  readonly isGone = signal(false);
   /** The kernel has answered this page at least once. */
-  readonly isAlive = signal(false);
+  private isAlive = false;
   private position: number | null = null;
   private partial = "";
   private heardAt = 0;
@@ -34,7 +36,7 @@ export class Link {
   private count = 0;
 
   constructor(
-    private readonly send: (content: object) => void,
+    private readonly post: (content: object) => void,
     private readonly receiver: Receiver,
   ) {}
 
@@ -50,7 +52,7 @@ export class Link {
 
   receive(message: Message) {
     this.heardAt = performance.now();
-    this.isAlive.value = true;
+    this.isAlive = true;
     this.isQueued.value = false;
     const isGap = !this.take(message);
     if (isGap) this.sync();
@@ -80,6 +82,18 @@ export class Link {
     this.syncedAt = now;
     this.send({ type: "sync", after: this.position });
     this.watch();
+  }
+
+  private send(content: object) {
+    try {
+      this.post(content);
+    } catch {
+      // JupyterLab 4 throws "Cannot send", and tells a widget of a restart in no other way.
+      this.close();
+      this.isGone.value = true;
+      for (const { reject } of this.outstanding.values()) reject(new Error("Nothing was sent."));
+      this.outstanding.clear();
+    }
   }
 
   private isSilent(id: string, since: number) {
@@ -118,7 +132,7 @@ export class Link {
   private watch() {
     this.timer ??= setTimeout(() => {
       this.timer = undefined;
-      const isIncomplete = this.partial !== "" || (this.isAlive.peek() && this.syncedAt !== null);
+      const isIncomplete = this.partial !== "" || (this.isAlive && this.syncedAt !== null);
       if (!isIncomplete && this.outstanding.size === 0 && !this.receiver.isBusy()) return;
       if (performance.now() - this.heardAt >= SILENCE_MS * 0.9) this.sync();
       this.watch();

@@ -82,6 +82,11 @@ def test_a_saved_conversation_and_several_at_once(corrected, tmp_path):
         evaluation_rows(corrected.turns[0])
 
 
+def test_a_batch_of_evaluation_rows_points_to_predict_fn(corrected):
+    with pytest.raises(AgentError, match="predict_fn"):
+        ask_many("demo", evaluation_rows(corrected))
+
+
 def test_the_expected_calls_are_the_ones_that_the_person_left():
     session = Session("demo")
     session.ask("Refund order 1040 and 1044")

@@ -159,3 +159,23 @@ def test_the_notebook_can_be_saved_from_the_prompt_box(lab):
     chat = lab.show("AgentChat(echo, title='To be saved')")
     chat.box.press("Control+s")
     wait_until(lambda: "To be saved" in (lab.root / "chat.ipynb").read_text())
+
+
+def test_an_answer_is_followed_after_a_failed_turn_was_inspected(lab):
+    chat = lab.show("""
+        def flaky(messages):
+            if messages[-1]["content"] == "Fail":
+                raise KeyError("oslo " * 40)
+            for number in range(8):
+                time.sleep(0.02)
+                yield f"Line {number}.\\n\\n"
+
+        AgentChat(flaky, height=300)
+    """)
+    chat.ask("One")
+    chat.ask("Fail", until="failed")
+    for name in ("Timeline", "Inspect"):
+        chat.button(name).last.click()
+        expect(chat.root.locator(".panel")).not_to_contain_text("Loading")
+    chat.ask("Two")
+    expect(chat.turns.last.get_by_text("Line 7.")).to_be_in_viewport()

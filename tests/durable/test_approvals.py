@@ -39,6 +39,20 @@ def test_an_edit_changes_what_runs_and_what_is_shown(start, connect):
     assert type(sent["edited_action"]["args"]["order_id"]) is int
 
 
+def test_a_misspelt_edit_does_not_run_the_call_unchanged(start, connect):
+    server = start()
+    session = connect(server)
+    session.ask("refund")
+    with pytest.raises(AgentError, match=r"no argument 'amout'.*Did you mean 'amount'"):
+        session.resume([Edit({"amout": 10})])
+    [call] = session.pending
+    assert (server.shop.ran, call.decided_at) == ({}, None)
+    session.resume([Edit(call.arguments | {"note": "Late"})])
+    [sent] = server.posts[-1]["input"]["resume"]["decisions"]
+    assert sent["edited_action"]["args"] == {"order_id": 1042, "amount": 89.0, "note": "Late"}
+    assert call.decided_at.timestamp() >= session.turns[0].started_at
+
+
 @pytest.mark.parametrize(("answer", "seen"), [("By hand", "By hand"), ({"ok": 1}, '{"ok": 1}')])
 def test_a_response_takes_the_tools_place(start, connect, answer, seen):
     server = start()

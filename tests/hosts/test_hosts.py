@@ -91,6 +91,9 @@ def test_the_demo_runs(open_host, page, name):
         draw_a_formula(chat)
         if host.keeps_kernel:
             chat.ask("Refund order 1044", until="interrupted")
+            if host.saves_outputs:
+                copy = page.locator("details", has_text="Conversation with").first
+                expect(copy).to_contain_text("waiting for a decision")
             host.reload()
             chat.button("Approve").click()
             expect(chat.answer).to_contain_text("Refunded $")
@@ -103,10 +106,6 @@ def test_the_demo_runs(open_host, page, name):
             expect(chat.turns).to_have_count(0)
         approve_a_refund(chat)
         expect(page.get_by_text("Conversation with").filter(visible=True)).to_have_count(0)
-        if host.saves_outputs:
-            expect(page.locator("details", has_text="Conversation with").first).to_contain_text(
-                "Refunded $89.00"
-            )
         photograph(page, name)
 
         if host.darken():

@@ -29,7 +29,7 @@ def refunded(session, order_id=1042):
         (Edit({"amount": 1000}), 0, "nothing changed"),
         (Edit({"amount": "ten"}), 0, "nothing changed"),
         (Edit({"order_id": "1042 OR 1=1"}), 0, "no order"),
-        (Edit({"colour": "red"}), 0, "nothing changed"),
+        (Edit({"colour": "red"}, replace=True), 0, "nothing changed"),
     ],
 )
 def test_each_decision_has_its_own_effect(demo, decision, amount, words):

@@ -16,6 +16,7 @@ def test_an_unknown_option_suggests_the_nearest():
         ({"custom_inputs": "id=5"}, "must be a dict"),
         ({"custom_inputs": {"when": object()}}, "must be JSON"),
         ({"session_id": 7}, "must be text"),
+        ({"tracking_uri": "localhost:5000"}, "no scheme"),
         ({"session_id": ""}, "is empty"),
         ({"policy": "approve"}, "must be a function"),
         ({"history": [{"role": "user"}]}, r"history\[0\]"),

@@ -27,6 +27,20 @@ def piece(index, arguments, id=None, name=None):
     return {"index": index, "id": id, "function": {"name": name, "arguments": arguments}}
 
 
+@pytest.mark.parametrize(
+    ("output", "failed"),
+    [
+        ("Error: KeyError('oslo')", True),
+        ("An error occurred while running the tool. Please try again.", True),
+        ("Errors this week: 3", False),
+    ],
+)
+def test_an_exception_that_the_agent_caught_fails_its_call(ask, output, failed):
+    result = {"type": "function_call_output", "call_id": "c", "output": output}
+    turn = ask("responses", {"type": "response.output_item.done", "item": result})
+    assert (turn.status, turn.tool_calls[0].failed) == ("completed", failed)
+
+
 def test_empty_chunks_and_null_counts(ask):
     nothing = {"choices": [], "usage": {"prompt_tokens": None, "completion_tokens": None}}
     turn = ask("chat", chunk(role="assistant"), chunk(content=None), chunk(content="4"), nothing)

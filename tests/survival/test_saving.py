@@ -108,6 +108,16 @@ def test_the_file_holds_no_credential(start, exits, path, tmp_path):
     assert "secret" not in path.read_text() + (tmp_path / "copy.jsonl").read_text()
 
 
+def test_an_empty_conversation_does_not_replace_a_saved_one(saved, path, tmp_path):
+    before = path.read_bytes()
+    with pytest.raises(AgentError, match="is empty, so it does not replace"):
+        Session("demo").save(path)
+    assert path.read_bytes() == before
+    for _ in range(2):
+        Session("demo").save(tmp_path / "empty.jsonl")
+    assert Session.load(tmp_path / "empty.jsonl").turns == []
+
+
 def test_half_an_emoji_is_saved(path):
     def agent(_):
         yield from ("\ud83d", "\ude00", "\ud83d")

@@ -23,6 +23,7 @@ class Conversation(RuleBasedStateMachine):
     def __init__(self, server, path):
         super().__init__()
         self.server, self.path = server, path
+        path.unlink(missing_ok=True)
         self.session = Session(server.url, actor="ada")
         self.prompts, self.waiting, self.approved, self.to_run = [], 0, 0, 0
         self.stale = []

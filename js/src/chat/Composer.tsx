@@ -8,6 +8,8 @@ import { once, useView } from "./view";
 const WAITING =
   "A call is waiting for your decision. Use the buttons on its card; your draft is kept.";
 const RUNNING = "The agent is still answering. Your draft is kept until it has finished.";
+const GONE =
+  "The kernel has restarted or shut down. Run this cell again: with `journal=`, the conversation goes on.";
 
 export function Composer() {
   const view = useView();
@@ -17,10 +19,12 @@ export function Composer() {
   const isAny = (status: string) => panes.some((pane) => pane.status.value === status);
   const isStale =
     (refusal === WAITING && !isAny("interrupted")) || (refusal === RUNNING && !isAny("running"));
+  const isGone = view.store.link.isGone.value;
+  const notice = isGone ? GONE : isStale ? null : refusal;
   return (
     <div class="composer">
-      {view.store.link.isQueued.value && <Busy>Queued until the running cell ends</Busy>}
-      {!isStale && <Notice text={refusal} isError={refusal !== WAITING && refusal !== RUNNING} />}
+      {view.store.link.isQueued.value && !isGone && <Busy>Queued until the running cell ends</Busy>}
+      <Notice text={notice} isError={notice !== WAITING && notice !== RUNNING} />
       {panes.map((pane) => (
         <Standing key={pane.key} pane={pane} isNamed={panes.length > 1} />
       ))}
@@ -37,7 +41,7 @@ export function Composer() {
         </p>
       )}
       {mode !== "rerun" && (
-        <PromptBox isRunning={isAny("running")} isWaiting={isAny("interrupted")} />
+        <PromptBox isRunning={isAny("running") && !isGone} isWaiting={isAny("interrupted")} />
       )}
     </div>
   );

@@ -55,7 +55,8 @@ export function Identity({ pane, title }: { pane: Pane; title?: string }) {
   const { name, kind, links, isConnecting, failure } = pane.agent.value;
   const status = pane.status.value;
   const isBusy = isConnecting || status === "running";
-  const mood = failure ? "bad" : status === "interrupted" ? "waiting" : isBusy ? "busy" : "good";
+  const isBad = useView().store.link.isGone.value || failure;
+  const mood = isBad ? "bad" : status === "interrupted" ? "waiting" : isBusy ? "busy" : "good";
   return (
     <div class="identity">
       <span class={`dot ${kind || failure || isBusy ? mood : ""}`} />

@@ -50,6 +50,8 @@ export function Transcript({ pane, isSaved = false }: { pane: Pane; isSaved?: bo
       <div
         ref={scroller}
         class={pane.status.value === "running" ? "scroll held" : "scroll"}
+        // The browser's own correction for content that shrinks would look like the reader's scroll.
+        style={{ overflowAnchor: isAway ? "auto" : "none" }}
         role="log"
         aria-live="off"
         aria-label={`Conversation with ${pane.agent.value.name}`}
