@@ -72,7 +72,13 @@ class ServerTraces(TraceStore):
             body["assessment"]["assessment_id"] = id
             body["update_mask"] = _mask(fields)
         path = _assessment_path(_path(trace_id), id)
-        found = self._http.call("PATCH" if id else "POST", path, body=body)
+        try:
+            found = self._http.call("PATCH" if id else "POST", path, body=body)
+        except RequestError as error:
+            # MLflow 3.10 passes on its database's complaint if the trace is not stored yet.
+            if error.status == 400 and "foreign key" in str(error).lower():
+                error.status = 404
+            raise
         return self._stored_id(dig(found, "assessment"), id)
 
     def retract(self, trace_id: str, id: str) -> None:

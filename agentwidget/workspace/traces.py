@@ -117,7 +117,7 @@ def import_mlflow(purpose: str) -> Any:
         import mlflow
     except ImportError:
         raise AgentError(
-            f'{purpose} needs MLflow. Install it: pip install "mlflow>=3.6".'
+            f'{purpose} needs MLflow. Install it: pip install "mlflow>=3.10".'
         ) from None
     return mlflow
 

@@ -24,7 +24,7 @@ def test_the_lowest_versions_pass_the_python_tests():
 
 def test_the_lowest_versions_run_the_demo(page, tmp_path):
     environment = lowest()
-    environment.install("notebook==6.*", "ipykernel==6.*")
-    with pages.classic(page, environment.python, tmp_path, [DEMO]) as host:
+    environment.install("jupyterlab==3.*", "ipykernel==6.*")
+    with pages.lab(page, environment.python, tmp_path, [DEMO]) as host:
         approve_a_refund(host.chat())
         draw_a_formula(host.chat())
