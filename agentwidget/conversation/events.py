@@ -17,7 +17,8 @@ def _snake_case(name: str) -> str:
     return re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower()
 
 
-class _Event(Struct, frozen=True, tag=_snake_case, omit_defaults=True):
+# Events form no cycles. Tracking each delta would set off full collections in a large kernel.
+class _Event(Struct, frozen=True, tag=_snake_case, omit_defaults=True, gc=False):
     @property
     def type(self) -> str:
         """The class's name in snake case, such as "text_delta"."""

@@ -20,15 +20,15 @@ _EXCERPT_CHARS = 200_000
 _EXCERPT_RESULT_CHARS = 2_000
 _SAFE_LINK = re.compile(r"(https?|mailto):", re.IGNORECASE)
 _STATES = {"waiting": "waiting for a decision", "held": "not run yet", "unfinished": "no result"}
-_PROMPT_STYLE = (
-    "margin:1.2em 0 .6em;padding:.5em .8em;border-radius:8px;background:#8882;"
-    "white-space:pre-wrap;overflow-wrap:anywhere"
-)
-_FOLD_STYLE = "margin:.6em 0;padding:.3em .8em;border:1px solid #8885;border-radius:8px"
-_DATA_STYLE = (
-    "margin:0 0 .5em;padding:.5em;background:#8881;white-space:pre-wrap;word-break:normal;"
-    "overflow-wrap:anywhere"
-)
+# Not inline: JupyterLab 4.7 checks each style attribute, and the first one takes it 50 ms.
+_STYLE = """<style>
+.agentwidget-turns { max-width: 52em }
+.agentwidget-turns .prompt-text { margin: 1.2em 0 .6em; padding: .5em .8em; background: #8882 }
+.agentwidget-turns details { margin: .6em 0; padding: .3em .8em; border: 1px solid #8885 }
+div.agentwidget-turns pre { margin: 0 0 .5em; padding: .5em; background: #8881 }
+div.agentwidget-turns :is(.prompt-text, details, pre) { border-radius: 8px; word-break: normal }
+.agentwidget-turns :is(.prompt-text, pre) { white-space: pre-wrap; overflow-wrap: anywhere }
+</style>"""
 _PAGE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -38,13 +38,12 @@ _PAGE = """<!doctype html>
 :root {{ color-scheme: light dark }}
 body {{ font: 15px/1.6 system-ui, sans-serif; max-width: 48em; margin: 2em auto; padding: 0 1em }}
 h1 {{ font-size: 1.3em }}
-pre {{ background: #8881; padding: .7em; border-radius: 8px; white-space: pre-wrap }}
 pre, code {{ font-size: 13px; overflow-wrap: anywhere }}
 table {{ border-collapse: collapse }}
 th, td {{ border-bottom: 1px solid #8885; padding: .3em .8em; text-align: start }}
 summary {{ cursor: pointer }}
-</style></head><body><main><h1>{title}</h1>
-{turns}
+</style>{style}</head><body><main><h1>{title}</h1>
+<div class="agentwidget-turns">{turns}</div>
 </main></body></html>
 """
 
@@ -62,7 +61,7 @@ def markdown(title: str, turns: Sequence[Turn]) -> str:
 
 def page(title: str, turns: Sequence[Turn]) -> str:
     body = "\n".join(_html(turn, None) for turn in turns)
-    return _PAGE.format(title=html.escape(f"Conversation with {title}"), turns=body)
+    return _PAGE.format(title=html.escape(f"Conversation with {title}"), style=_STYLE, turns=body)
 
 
 def excerpt(turns: Sequence[Turn], cache: dict[int, str] | None = None) -> str:
@@ -80,8 +79,8 @@ def excerpt(turns: Sequence[Turn], cache: dict[int, str] | None = None) -> str:
     if left_out := len(turns) - len(shown):
         shown.append(f"<p><em>{left_out} earlier turns are not shown.</em></p>")
     body = "\n".join(reversed(shown)) or "<p><em>No turns yet.</em></p>"
-    # These classes stop JupyterLab's MathJax from reading two prices as a formula.
-    return f'<div class="tex2jax_ignore mathjax_ignore" style="max-width:52em">{body}</div>'
+    # The last two classes stop JupyterLab's MathJax from reading two prices as a formula.
+    return f'<div class="agentwidget-turns tex2jax_ignore mathjax_ignore">{_STYLE}{body}</div>'
 
 
 def _markdown_parts(turn: Turn) -> Iterator[str]:
@@ -101,7 +100,7 @@ def _html(turn: Turn, longest: int | None) -> str:
     blocks = []
     if turn.prompt:
         prompt = html.escape(_cut(turn.prompt, longest and _EXCERPT_CHARS))
-        blocks.append(f'<div dir="auto" style="{_PROMPT_STYLE}"><b>You:</b> {prompt}</div>')
+        blocks.append(f'<div dir="auto" class="prompt-text"><b>You:</b> {prompt}</div>')
     speaker = None
     for part in turn.parts:
         if part.agent and part.agent != speaker:
@@ -109,20 +108,18 @@ def _html(turn: Turn, longest: int | None) -> str:
             blocks.append(f"<p><b>{html.escape(speaker)}</b></p>")
         if isinstance(part, Text) and part.kind == "text":
             text = _cut(part.text, longest and _EXCERPT_CHARS)
-            blocks.append(f'<div dir="auto">{_renderer().render(text)}</div>')
+            blocks.append(f'<div dir="auto">{_rendered(text, is_output=bool(longest))}</div>')
             continue
         is_call = isinstance(part, ToolCall)
         title = _call_title(part, turn) if isinstance(part, ToolCall) else "Reasoning"
         data = _call_data(part) if isinstance(part, ToolCall) else {"": part.text}
         inside = "".join(
-            f'<small>{label}</small><pre style="{_DATA_STYLE}">'
-            f"{html.escape(_cut(text, longest))}</pre>"
+            f"<small>{label}</small><pre>{html.escape(_cut(text, longest))}</pre>"
             for label, text in data.items()
         )
         is_open = " open" if is_call and getattr(part, "approval", None) else ""
         blocks.append(
-            f'<details{is_open} style="{_FOLD_STYLE}">'
-            f"<summary>{html.escape(title)}</summary>{inside}</details>"
+            f"<details{is_open}><summary>{html.escape(title)}</summary>{inside}</details>"
         )
     blocks += [f"<p><em>{html.escape(note)}</em></p>" for note in _notes(turn)]
     for text, url in _links(turn):
@@ -130,6 +127,14 @@ def _html(turn: Turn, longest: int | None) -> str:
             f'<p><a href="{html.escape(url)}" rel="noreferrer">{html.escape(text)}</a></p>'
         )
     return "\n".join(blocks).encode("utf-8", "replace").decode()
+
+
+def _rendered(text: str, *, is_output: bool) -> str:
+    """An output's headings would enter the notebook's table of contents."""
+    drawn: str = _renderer().render(text)
+    if not is_output:
+        return drawn
+    return re.sub("</h[1-6]>", "</b></p>", re.sub("<h[1-6]>", "<p><b>", drawn))
 
 
 def _call_title(call: ToolCall, turn: Turn) -> str:

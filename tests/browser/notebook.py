@@ -138,6 +138,10 @@ class Notebook:
 
 
 def photograph(chat, name):
+    photograph_element(chat.root.locator(".app"), name)
+
+
+def photograph_element(element, name):
     """Keep a screenshot, if AGENTWIDGET_SCREENSHOTS names a folder."""
     if folder := os.environ.get("AGENTWIDGET_SCREENSHOTS"):
-        chat.root.locator(".app").screenshot(path=Path(folder) / f"{name}.png")
+        element.screenshot(path=Path(folder) / f"{name}.png")

@@ -10,7 +10,7 @@ from tests.standins.fault_proxy import Fault, FaultProxy
 from tests.standins.loopback import wait_until
 
 from .hosts import isolated, write_notebook
-from .notebook import photograph
+from .notebook import photograph, photograph_element
 
 
 def test_a_reload_shows_everything_in_messages_far_below_the_cap(lab):
@@ -150,6 +150,7 @@ def test_after_a_kernel_restart_the_copy_shows_and_the_journal_goes_on(lab, dura
     photograph(chat, "restarted")
     lab.reload()
     expect(copy).to_be_visible()
+    photograph_element(copy, "static-copy")
     chat = lab.show(cell)
     chat.button("Approve").click()
     chat.reaches("completed")

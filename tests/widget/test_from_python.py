@@ -64,3 +64,10 @@ def test_compare_asks_every_agent_or_none():
     assert [len(session.turns) for session in compare.sessions] == [1, 1]
     compare.close()
     assert len(compare.sessions) == 2
+
+
+def test_an_answers_headings_stay_out_of_the_notebooks_outline():
+    session = Session(lambda messages: "## Revenue\n\nUse `<h2>`.")
+    shown = session.ask("Report")._repr_html_()
+    assert "<p><b>Revenue</b></p>" in shown and "&lt;h2&gt;" in shown and "<h2>" not in shown
+    assert "<h2>Revenue</h2>" in session.to_html()
