@@ -35,6 +35,12 @@ KEY_DELAYS = f"""() => {{
     {AFTER_PAINT}.then(() => delays.push(performance.now() - timeStamp));
   addEventListener("keydown", note, true);
 }}"""
+BARE = """
+import anywidget
+
+class Bare(anywidget.AnyWidget):
+    _esm = "export default { render({ el }) { el.innerHTML = '<p class=bare>Bare</p>' } }"
+"""
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -158,18 +164,29 @@ def files(folder: Path) -> None:
         row(f"{title} 1,000 messages", "`Session`", measure)
 
 
+def bare_widget(lab: Notebook) -> None:
+    lab.clear()
+    lab.run("Bare()")
+    lab.page.locator(".bare").wait_for()
+
+
 def memory(lab: Notebook) -> None:
     devtools = lab.page.context.new_cdp_session(lab.page)
-    print("\n| Widgets opened and closed | Kernel, MB | Page's heap, MB |\n|---|--:|--:|")
-    for opened in range(1, 31):
-        in_widget(lab, "Prose, 10,000 tokens", 1)
-        if opened % 10 == 0:
-            lab.clear()
-            lab.python("import gc, psutil; get_ipython().displayhook.flush(); gc.collect()")
-            devtools.send("HeapProfiler.collectGarbage")
-            kernel = lab.value("psutil.Process().memory_info().rss")
-            page = devtools.send("Runtime.getHeapUsage")["usedSize"]
-            print(f"| {opened} | {kernel / 1e6:.0f} | {page / 1e6:.0f} |", flush=True)
+    chat = functools.partial(in_widget, lab, "Prose, 10,000 tokens", 1)
+    lab.python(BARE)
+    print("\n| Opened and closed | Kernel, MB | Page's heap, MB |\n|---|--:|--:|")
+    for title, show in [
+        *((f"{count} chats", chat) for count in (30, 60, 90, 120)),
+        ("Then 30 empty anywidgets", functools.partial(bare_widget, lab)),
+    ]:
+        for _ in range(30):
+            show()
+        lab.clear()
+        lab.python("import gc, psutil; get_ipython().displayhook.flush(); gc.collect()")
+        devtools.send("HeapProfiler.collectGarbage")
+        kernel = lab.value("psutil.Process().memory_info().rss")
+        page = devtools.send("Runtime.getHeapUsage")["usedSize"]
+        print(f"| {title} | {kernel / 1e6:.0f} | {page / 1e6:.0f} |", flush=True)
 
 
 def main() -> None:
