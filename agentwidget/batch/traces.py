@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from ..backends.base import Agent
 from ..conversation.errors import AgentError
-from ..session.trace_finder import WAIT_S
+from ..session.tracing.finder import WAIT_S
 from ..transport.control import Control
 from ..workspace.trace_data import SESSION_KEY
 

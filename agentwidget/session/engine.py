@@ -21,7 +21,7 @@ from .job import Job, as_agent_error, start_thread
 from .ledger import Ledger
 from .link import Link
 from .opening import numbered
-from .tracer import Tracer
+from .tracing.tracer import Tracer
 from .turn_job import Tap, TurnJob, cut_off, resumed, started
 
 

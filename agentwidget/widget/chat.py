@@ -60,7 +60,7 @@ class AgentChat(Surface):
 
         >>> AgentChat.replay("refund.jsonl", speed=2)
         """
-        from ..session.replay import replay_session
+        from ..session.workbench.replay import replay_session
 
         chat = cls(replay_session(path, speed), **look)
         chat._owned += chat._panes

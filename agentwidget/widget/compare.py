@@ -10,11 +10,11 @@ from typing import Any
 from ..backends.options import Options
 from ..conversation.errors import AgentError, UsageError
 from ..conversation.turn import Turn
-from ..session.comparison import differences
 from ..session.job import start_thread
-from ..session.rerun import Rerun
 from ..session.session import Session
 from ..session.turn_job import TurnJob
+from ..session.workbench.comparison import differences
+from ..session.workbench.rerun import Rerun
 from . import requests as rq
 from .pane import Pane
 from .surface import LOOK, Surface, split_look

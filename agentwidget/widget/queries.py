@@ -7,7 +7,7 @@ from typing import Any
 from ..conversation.display import call_state
 from ..conversation.errors import UsageError
 from ..conversation.parts import ToolCall, as_text
-from ..session import inspector
+from ..session.workbench import inspector
 from . import requests as rq
 from .call_view import call_view
 from .pane import Pane

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentwidget import AgentError, Session
-from agentwidget.session.comparison import differences
-from agentwidget.session.rerun import Rerun
+from agentwidget.session.workbench.comparison import differences
+from agentwidget.session.workbench.rerun import Rerun
 from tests.standins.invocations import InvocationsServer
 from tests.standins.loopback import free_port
 

@@ -10,7 +10,7 @@ import pytest
 from fastapi.responses import JSONResponse, Response
 
 from agentwidget import AgentError, Session
-from agentwidget.session import feedback
+from agentwidget.session.tracing import feedback
 from tests.standins.loopback import free_port, wait_until
 
 from .conftest import naming, unknown_trace_id, write_trace

@@ -11,7 +11,7 @@ import types
 import pytest
 
 from agentwidget import Session
-from agentwidget.session import inspector
+from agentwidget.session.workbench import inspector
 from tests.standins.agent_server import agent_server
 from tests.standins.agents import ScriptedChatAgent, ScriptedResponsesAgent
 from tests.standins.invocations import InvocationsServer

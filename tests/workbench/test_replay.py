@@ -8,7 +8,7 @@ import time
 import pytest
 
 from agentwidget import AgentError, Approve, Edit, Reject, Session
-from agentwidget.session.replay import replay_session
+from agentwidget.session.workbench.replay import replay_session
 from tests.standins.invocations import InvocationsServer
 from tests.standins.loopback import wait_until
 

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentwidget import AgentError
-from agentwidget.session import trace_finder, trace_match
-from agentwidget.session.trace_match import Window, pair
+from agentwidget.session.tracing import finder, matching
+from agentwidget.session.tracing.matching import Window, pair
 from agentwidget.workspace.trace_data import TraceInfo
 from tests.standins.invocations import InvocationsServer
 from tests.standins.loopback import wait_until
@@ -22,9 +22,9 @@ from .conftest import write_trace
 @pytest.fixture(autouse=True)
 def _impatient(monkeypatch):
     """Traces are stored at once here, so there is no need to wait for late ones."""
-    monkeypatch.setattr(trace_match, "_SETTLE_INSIDE_S", 0.1)
-    monkeypatch.setattr(trace_match, "SETTLE_S", 0.2)
-    monkeypatch.setattr(trace_finder, "SETTLE_S", -0.5)
+    monkeypatch.setattr(matching, "_SETTLE_INSIDE_S", 0.1)
+    monkeypatch.setattr(matching, "SETTLE_S", 0.2)
+    monkeypatch.setattr(finder, "SETTLE_S", -0.5)
 
 
 @pytest.fixture

@@ -6,11 +6,11 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ..backends.replay import replay_agent
-from ..conversation.errors import UsageError
-from . import file_format
+from ...backends.replay import replay_agent
+from ...conversation.errors import UsageError
+from .. import file_format
+from ..session import Session
 from .rerun import history_of
-from .session import Session
 
 
 def replay_session(path: str | os.PathLike[str], speed: float = 1.0, **options: Any) -> Session:

@@ -8,23 +8,23 @@ import threading
 import time
 from typing import TYPE_CHECKING, Any
 
-from ..backends.base import Agent
-from ..backends.replay import ReplayBackend
-from ..conversation.errors import AgentError, UsageError
-from ..conversation.run_log import by_run, final_reading
-from ..conversation.turn import Run, Turn
-from ..transport.control import Control
-from ..transport.shapes import dig
-from ..workspace.trace_data import TraceData, decoded
+from ...backends.base import Agent
+from ...backends.replay import ReplayBackend
+from ...conversation.errors import AgentError, UsageError
+from ...conversation.run_log import by_run, final_reading
+from ...conversation.turn import Run, Turn
+from ...transport.control import Control
+from ...transport.shapes import dig
+from ...workspace.trace_data import TraceData, decoded
+from ..job import Job
+from ..ledger import Ledger
+from ..link import Link
 from .feedback import Feedback
-from .job import Job
-from .ledger import Ledger
-from .link import Link
-from .trace_finder import WAIT_S, TraceFinder
+from .finder import WAIT_S, TraceFinder
 from .waterfall import MOST_SPANS, Span, client_spans, lay_out, trace_spans
 
 if TYPE_CHECKING:
-    from ..workspace.traces import TraceStore
+    from ...workspace.traces import TraceStore
 
 _KEPT_WATERFALLS = 8
 _NO_STORE = "Nothing says where this agent's traces are. Pass tracking_uri=."
@@ -74,7 +74,7 @@ class Tracer:
             raise job.error
 
     def mlflow_trace(self, turn: Turn, run: Run | None) -> Any:
-        from ..workspace.traces import import_mlflow
+        from ...workspace.traces import import_mlflow
 
         run = self._traced_run(turn, [run] if run else turn.runs)
         if run is None:
@@ -202,7 +202,7 @@ class Tracer:
 
     def _store_for(self, run: Run) -> TraceStore | None:
         """A loaded conversation's agent may be gone, while its link still names the server."""
-        from ..workspace.traces import TraceStore
+        from ...workspace.traces import TraceStore
 
         url = (run.trace.url if run.trace else None) or ""
         store = None

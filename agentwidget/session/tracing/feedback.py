@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from ..conversation import events as ev
-from ..conversation.errors import AgentError, RequestError, UsageError
-from ..conversation.turn import FeedbackState, Turn
-from ..transport.control import Control
-from ..transport.shapes import dig, items, text_at
-from .job import Job, as_agent_error, start_thread
-from .ledger import Ledger
+from ...conversation import events as ev
+from ...conversation.errors import AgentError, RequestError, UsageError
+from ...conversation.turn import FeedbackState, Turn
+from ...transport.control import Control
+from ...transport.shapes import dig, items, text_at
+from ..job import Job, as_agent_error, start_thread
+from ..ledger import Ledger
 
 if TYPE_CHECKING:
-    from ..workspace.traces import TraceStore
+    from ...workspace.traces import TraceStore
 
 LONGEST = 60_000
 """Bytes in a comment or a correction. MLflow on MySQL has room for 64 KB."""

@@ -8,18 +8,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from ..conversation import events as ev
-from ..conversation.errors import AgentError
-from ..conversation.turn import Run, Turn
-from ..transport.control import Control, Stopped
-from ..transport.shapes import dig
-from ..workspace.trace_data import SESSION_KEY, TraceInfo
-from .job import start_thread
-from .ledger import Ledger
-from .trace_match import SETTLE_S, SKEW_S, Window, pair
+from ...conversation import events as ev
+from ...conversation.errors import AgentError
+from ...conversation.turn import Run, Turn
+from ...transport.control import Control, Stopped
+from ...transport.shapes import dig
+from ...workspace.trace_data import SESSION_KEY, TraceInfo
+from ..job import start_thread
+from ..ledger import Ledger
+from .matching import SETTLE_S, SKEW_S, Window, pair
 
 if TYPE_CHECKING:
-    from ..workspace.traces import TraceStore
+    from ...workspace.traces import TraceStore
 
 WAIT_S = 10.0
 """How long after a run a caller may be kept waiting for its trace."""

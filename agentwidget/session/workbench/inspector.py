@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from ..conversation.errors import UsageError
-from ..conversation.exchange import KEPT_TURNS, Exchange
-from ..conversation.run_log import Timed, by_run
-from ..conversation.turn import Run, Turn
-from ..workspace.targets import Target
-from .clips import clip, optional_clip, shortened
+from ...conversation.errors import UsageError
+from ...conversation.exchange import KEPT_TURNS, Exchange
+from ...conversation.run_log import Timed, by_run
+from ...conversation.turn import Run, Turn
+from ...workspace.targets import Target
+from ..clips import clip, optional_clip, shortened
 from .snippets import Call, how_to_sign_in, snippets
 
 if TYPE_CHECKING:
-    from .engine import Engine
+    from ..engine import Engine
 
 # Characters that a turn's runs share for each purpose.
 _EVENTS_ROOM = 400_000

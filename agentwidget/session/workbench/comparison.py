@@ -8,12 +8,12 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from ..conversation.errors import UsageError
-from ..conversation.parts import ToolCall
-from ..conversation.turn import Turn
-from ..workspace.trace_data import decoded
+from ...conversation.errors import UsageError
+from ...conversation.parts import ToolCall
+from ...conversation.turn import Turn
+from ...workspace.trace_data import decoded
+from ..clips import clip, shortened
 from .alignment import common_blocks
-from .clips import clip, shortened
 
 _MOST_CALLS = 100
 _LONGEST_VALUE = 1_000

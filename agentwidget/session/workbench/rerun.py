@@ -6,10 +6,10 @@ import os
 import threading
 from typing import Any
 
-from ..conversation.errors import AgentError, UsageError
-from ..conversation.log import Conversation
-from ..conversation.turn import Turn
-from .session import Session
+from ...conversation.errors import AgentError, UsageError
+from ...conversation.log import Conversation
+from ...conversation.turn import Turn
+from ..session import Session
 
 
 class Rerun:

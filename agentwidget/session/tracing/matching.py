@@ -7,8 +7,8 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..conversation.turn import Run, Turn
-from ..workspace.trace_data import TraceInfo
+from ...conversation.turn import Run, Turn
+from ...workspace.trace_data import TraceInfo
 
 SKEW_S = 5.0
 """How far the agent's clock may be from ours."""

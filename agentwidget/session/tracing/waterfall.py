@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..conversation import events as ev
-from ..conversation.parts import ToolCall
-from ..conversation.turn import Turn
-from ..transport.shapes import dig, text_at
-from ..workspace.trace_data import decoded, span_id, tokens_of
-from .clips import optional_clip, shortened
+from ...conversation import events as ev
+from ...conversation.parts import ToolCall
+from ...conversation.turn import Turn
+from ...transport.shapes import dig, text_at
+from ...workspace.trace_data import decoded, span_id, tokens_of
+from ..clips import optional_clip, shortened
 
 MOST_SPANS = 5_000
 _LONGEST_NAME = 120

@@ -1,0 +1,1 @@
+"""Tools that read a conversation: the inspector, comparison, rerun and replay."""
