@@ -16,6 +16,7 @@ async function bundle(entry, options = {}) {
     format: "esm",
     target: ["chrome114", "firefox125", "safari17"],
     legalComments: "none",
+    alias: { "punycode.js": "./src/markdown/hosts-as-written.ts" },
     ...options,
   });
   for (const input of Object.keys(metafile.inputs)) {

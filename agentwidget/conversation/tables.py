@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 
-def parsed(output: Any) -> Any:
+def parsed(output: Any, fraction: Callable[[str], Any] = float) -> Any:
     """A result as data: tools mostly return JSON inside a string."""
     if isinstance(output, str) and output.lstrip().startswith(("[", "{")):
         try:
-            return json.loads(output)
+            return json.loads(output, parse_float=fraction)
         except (ValueError, RecursionError):
             pass
     return output

@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
-import functools
 import html
 import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from .answer_html import is_safe, rendered, renderer
 from .display import call_state, fenced, revealed, said, verdict
 from .parts import Text, ToolCall, as_text
 
 if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
-
     from .turn import Turn
 
 _EXCERPT_CHARS = 200_000
 _EXCERPT_RESULT_CHARS = 2_000
-_SAFE_LINK = re.compile(r"(https?|mailto):", re.IGNORECASE)
 _STATES = {"waiting": "waiting for a decision", "held": "not run yet", "unfinished": "no result"}
 # Not inline: JupyterLab 4.7 checks each style attribute, and the first one takes it 50 ms.
 _STYLE = """<style>
-.agentwidget-turns { max-width: 52em }
+.agentwidget-turns { max-width: 52em; overflow-wrap: break-word }
+.agentwidget-turns :is(p, li, td) { unicode-bidi: plaintext }
+.agentwidget-turns > div { overflow-x: auto }
 .agentwidget-turns .prompt-text { margin: 1.2em 0 .6em; padding: .5em .8em; background: #8882 }
 .agentwidget-turns details { margin: .6em 0; padding: .3em .8em; border: 1px solid #8885 }
 div.agentwidget-turns pre { margin: 0 0 .5em; padding: .5em; background: #8881 }
@@ -108,7 +107,7 @@ def _html(turn: Turn, longest: int | None) -> str:
             blocks.append(f"<p><b>{html.escape(speaker)}</b></p>")
         if isinstance(part, Text) and part.kind == "text":
             text = _cut(part.text, longest and _EXCERPT_CHARS)
-            blocks.append(f'<div dir="auto">{_rendered(text, is_output=bool(longest))}</div>')
+            blocks.append(f'<div dir="auto">{rendered(text, is_output=bool(longest))}</div>')
             continue
         is_call = isinstance(part, ToolCall)
         title = _call_title(part, turn) if isinstance(part, ToolCall) else "Reasoning"
@@ -129,14 +128,6 @@ def _html(turn: Turn, longest: int | None) -> str:
     return "\n".join(blocks).encode("utf-8", "replace").decode()
 
 
-def _rendered(text: str, *, is_output: bool) -> str:
-    """An output's headings would enter the notebook's table of contents."""
-    drawn: str = _renderer().render(text)
-    if not is_output:
-        return drawn
-    return re.sub("</h[1-6]>", "</b></p>", re.sub("<h[1-6]>", "<p><b>", drawn))
-
-
 def _call_title(call: ToolCall, turn: Turn) -> str:
     state = call_state(call, turn)
     name = call.description if call.is_question and call.description else call.name
@@ -154,7 +145,7 @@ def _call_data(call: ToolCall) -> dict[str, str]:
 
 def _notes(turn: Turn) -> list[str]:
     notes = [turn.error, turn.notice]
-    notes += [f"Source: {cited.title}" for cited in turn.citations if not _is_safe(cited.url)]
+    notes += [f"Source: {cited.title}" for cited in turn.citations if not is_safe(cited.url)]
     if turn.superseded:
         notes.append("A later turn replaced this one.")
     return [note for note in notes if note]
@@ -163,11 +154,7 @@ def _notes(turn: Turn) -> list[str]:
 def _links(turn: Turn) -> list[tuple[str, str]]:
     links = [(f"Source: {cited.title}", cited.url) for cited in turn.citations]
     links += [("Trace", run.trace.url) for run in turn.runs if run.trace]
-    return [(text, url) for text, url in links if url and _is_safe(url)]
-
-
-def _is_safe(url: str | None) -> bool:
-    return bool(url and _SAFE_LINK.match(url))
+    return [(text, url) for text, url in links if url and is_safe(url)]
 
 
 def _cut(text: str, longest: int | None) -> str:
@@ -177,26 +164,11 @@ def _cut(text: str, longest: int | None) -> str:
 
 
 def _url(url: str) -> str:
-    return _renderer().normalizeLink(url)
+    return renderer().normalizeLink(url)
 
 
 def _literal(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>&#|~!$])", r"\\\1", " ".join(text.split()))
-
-
-@functools.cache
-def _renderer() -> MarkdownIt:
-    from markdown_it import MarkdownIt
-
-    def image_as_link(_self: Any, tokens: Any, index: int, *_: Any) -> str:
-        image = tokens[index]
-        source, label = html.escape(image.attrs["src"]), html.escape(image.content or "image")
-        return f'<a href="{source}" rel="noreferrer">{label}</a>'
-
-    renderer = MarkdownIt("js-default")
-    renderer.validateLink = _is_safe  # type: ignore[method-assign]
-    renderer.add_render_rule("image", image_as_link)
-    return renderer
 
 
 def _inert(text: str) -> str:
@@ -216,4 +188,4 @@ def _inert(text: str) -> str:
     is_active = any(token.type in ("html_block", "html_inline", "image") for token in tokens)
     if is_active or env.get("references") or blocks[-1].type == "fence":
         return fenced(text, "markdown")
-    return text if all(map(_is_safe, links)) else fenced(text, "markdown")
+    return text if all(map(is_safe, links)) else fenced(text, "markdown")

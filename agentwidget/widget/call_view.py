@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import re
+import uuid
 from typing import Any
 
 from ..conversation.decisions import Edit
@@ -15,6 +17,9 @@ PREVIEW_CHARS = 4_000
 _SUMMARY_CHARS = 160
 _CELL_CHARS = 500
 _CELL_OVERHEAD = 10
+# Marks a number that is kept as text, since a float would round 12345678901234567.89.
+_LITERAL = uuid.uuid4().hex
+_MARKED = re.compile(f'"{_LITERAL}([^"]*)"')
 _KINDS: dict[type, str] = {str: "string", bool: "boolean", int: "number", float: "number"}
 
 
@@ -105,7 +110,7 @@ def _summary(arguments: Any) -> str:
 
 
 def _result(output: Any, room: int) -> dict[str, Any]:
-    data = parsed(output)
+    data = parsed(output, lambda literal: _LITERAL + literal)
     if table := table_of(data):
         columns, rows = table
         longest = room * _CELL_CHARS // PREVIEW_CHARS
@@ -114,15 +119,19 @@ def _result(output: Any, room: int) -> dict[str, Any]:
         for row in rows:
             if room <= 0:
                 break
-            cells = ["" if value is None else as_text(value) for value in row]
+            cells = ["" if value is None else _as_written(value) for value in row]
             is_cut |= any(len(cell) > longest for cell in cells)
             shown.append([cell if len(cell) <= longest else f"{cell[:longest]}…" for cell in cells])
             room -= sum(len(cell) + _CELL_OVERHEAD for cell in shown[-1]) + 1
         return {"columns": columns, "rows": shown, "rest": len(rows) - len(shown), "isCut": is_cut}
     # Indenting is slow in Python, and it would lengthen a result that is cut anyway.
     text = as_text(output)
-    text = as_text(data, indent=2) if len(text) <= 25 * PREVIEW_CHARS else text
+    text = _as_written(data, indent=2) if len(text) <= 25 * PREVIEW_CHARS else text
     return {"isJson": not isinstance(data, str), **_cut(text, room)}
+
+
+def _as_written(value: Any, indent: int | None = None) -> str:
+    return _MARKED.sub(r"\1", as_text(value, indent)).replace(_LITERAL, "")
 
 
 def _cut(text: str, room: int | None) -> dict[str, Any]:

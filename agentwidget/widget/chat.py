@@ -102,6 +102,7 @@ class AgentChat(Surface):
                 "name": pane.engine.ledger.header.target,
                 "prompt": turns[0].prompt[:100],
                 "turns": len(turns),
+                "status": turns[-1].status,
             }
             for pane in reversed(self._panes)
             if pane is not self._current and (turns := pane.engine.conversation.turns)

@@ -25,7 +25,8 @@ def carry_out(command: rq.PaneCommand, engine: Engine) -> None:
             case rq.Decide():
                 _decide(command.choices, engine)
             case rq.Undo():
-                engine.undo(_call_with(command.ticket, engine))
+                engine.undo(call := _call_with(command.ticket, engine))
+                engine.set_always_allowed(call.name, False)
             case rq.Revoke():
                 engine.set_always_allowed(command.name, False)
             case rq.Rate():

@@ -43,11 +43,10 @@ export class Widget {
     host.className = "agentwidget";
     host.dataset.lmSuppressShortcuts = "true";
     host.dataset.jpSuppressContextMenu = "true";
-    host.style.width = "100%";
+    host.style.cssText = "display:grid;grid-template-columns:minmax(0,1fr)";
     const hideCopy = document.createElement("style");
     hideCopy.textContent = `.${model.get("_copy_name")} { display: none }`;
     el.append(host, hideCopy);
-    el.style.flex = "1 1 auto";
     const root = host.attachShadow({ mode: "open" });
     render(<App store={this.store} look={look} host={host} />, root);
     return () => {

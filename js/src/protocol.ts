@@ -99,7 +99,7 @@ export interface Agent {
 export interface Shell {
   mode: "chat" | "pick" | "compare" | "rerun";
   panes: number[];
-  others?: { key: number; name: string; prompt: string; turns: number }[];
+  others?: { key: number; name: string; prompt: string; turns: number; status: string }[];
   /** `runs` changes whenever a column runs again for that prompt. */
   rounds?: { prompt: string; isOver: boolean; runs: number }[];
   problem?: string | null;

@@ -133,3 +133,15 @@ test("a giant numbered list goes on counting", () => {
   }
   expect(next).toBe(9001);
 }, 60_000);
+
+test("a table loses no cell to a pipe", () => {
+  const cells = (row: string) => whole(`| a | b |\n|---|---|\n${row}`).split("<tbody>")[1];
+  expect(cells("| `a || b` | joins |")).toContain("<td>{code_inline:a || b}</td><td>joins</td>");
+  expect(cells("| $|x|$ | size |")).toContain("<td>{math:|x|}</td><td>size</td>");
+  expect(cells("|$5|$10|extra|")).toContain("<td>$5</td><td>$10|extra</td>");
+});
+
+test("bold works next to CJK punctuation", () => {
+  expect(whole("**注意：**请访问")).toBe("<p><strong>注意：</strong>请访问</p>");
+  expect(whole("这是**「重要」**的")).toBe("<p>这是<strong>「重要」</strong>的</p>");
+});

@@ -218,3 +218,22 @@ def test_false_answers_a_question_as_false(lab, durable):
     chat.button("Respond").click()
     wait_until(lambda: len(durable.posts) == 2)
     assert durable.posts[1]["input"]["resume"] is False
+
+
+def test_undo_keeps_the_edit_and_ends_always_allow(lab, durable):
+    chat = lab.show(f"AgentChat({durable.url!r})")
+    chat.ask("both", until="interrupted")
+    chat.cards.first.get_by_label("Always allow").check()
+    chat.button("Approve").first.click()
+    expect(chat.root.locator(".chip")).to_contain_text("Always allowed")
+    chat.button("Undo").click()
+    expect(chat.root.locator(".chip")).to_have_count(0)
+
+    expect(chat.cards).to_have_count(2)
+    chat.button("Edit").first.click()
+    chat.cards.first.get_by_role("textbox", name="amount").fill("3")
+    chat.button("Approve").first.click()
+    chat.button("Undo").click()
+    expect(chat.cards.first.get_by_role("textbox", name="amount")).to_have_value("3")
+    chat.button("Cancel").press("Enter")
+    expect(chat.cards.first).to_be_focused()

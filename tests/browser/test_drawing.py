@@ -167,3 +167,15 @@ def test_a_turn_of_many_calls_folds_the_early_ones(lab):
     expect(chat.answer).to_have_text("First")
     chat.button("Show earlier 200 calls").click()
     expect(chat.root.locator(".call")).to_have_count(300)
+
+
+def test_a_results_numbers_show_as_they_were_written(lab):
+    outputs = ['{"amount": 12345678901234567.89}', '[{"price": 1.10, "parts": [2.50]}]']
+    items = [{"type": "function_call_output", "call_id": text, "output": text} for text in outputs]
+    events = [{"type": "response.output_item.done", "item": item} for item in items]
+    chat = lab.show(f"AgentChat(lambda messages: {events!r})")
+    chat.ask("Go")
+    for row in chat.root.locator(".call summary").all():
+        row.click()
+    expect(chat.log).to_contain_text('"amount": 12345678901234567.89')
+    expect(chat.log.get_by_role("cell")).to_have_text(["1.10", "[2.50]"])

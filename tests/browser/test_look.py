@@ -127,3 +127,16 @@ def test_a_frame_with_no_storage_clipboard_or_full_screen(lab):
     page.keyboard.press("Escape")
     expect(frame.get_by_role("button", name="Present")).to_be_visible()
     page.close()
+
+
+def test_two_widgets_share_a_row(lab):
+    lab.show("""
+        import ipywidgets
+        ipywidgets.HBox([AgentChat("demo", height=400), AgentChat("demo", height=400)])
+    """)
+    left, right = (lab.chat(number).root.bounding_box() for number in range(2))
+    assert 350 < left["width"] == pytest.approx(right["width"], abs=1)
+    assert right["x"] + right["width"] < lab.page.viewport_size["width"]
+    lab.chat().ask("Refund order 1042 and 1044", until="interrupted")
+    expect(lab.chat().button("More below")).to_be_visible()
+    photograph(lab.chat(), "in-a-row")

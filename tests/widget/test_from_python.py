@@ -71,3 +71,12 @@ def test_an_answers_headings_stay_out_of_the_notebooks_outline():
     shown = session.ask("Report")._repr_html_()
     assert "<p><b>Revenue</b></p>" in shown and "&lt;h2&gt;" in shown and "<h2>" not in shown
     assert "<h2>Revenue</h2>" in session.to_html()
+
+
+def test_the_export_keeps_formulas_and_every_cell():
+    answer = r"\(a_1\) and $x_1 + y_1$" + "\n\n| a | b |\n|---|---|\n| `a || b` | joins | too |"
+    session = Session(lambda messages: answer)
+    session.ask("Explain")
+    page = session.to_html()
+    for kept in (r"\(a_1\)", "$x_1 + y_1$", "<td><code>a || b</code></td>", "joins | too"):
+        assert kept in page

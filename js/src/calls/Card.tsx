@@ -24,7 +24,7 @@ export function Card({ pane, call, approval }: Props) {
   const card = useRef<HTMLFieldSetElement>(null);
   const box = useRef<HTMLTextAreaElement>(null);
   const [text, setText] = useState("");
-  const [texts, setTexts] = useState<string[] | null>(null);
+  const [texts, setTexts] = useState(view.edits.get(ticket) ?? null);
   const [always, setAlways] = useState(false);
   const [hint, setHint] = useState<string>();
   const [wantsJson, setWantsJson] = useState<boolean>();
@@ -53,6 +53,7 @@ export function Card({ pane, call, approval }: Props) {
     } else {
       card.current?.focus({ preventScroll: true });
       view.actions.value++;
+      view.edits.set(ticket, texts);
       await action.run(() => pane.request({ type: "decide", choices: [made] }));
     }
   }

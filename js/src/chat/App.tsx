@@ -40,6 +40,12 @@ export function App({ store, look, host }: Props) {
     else view.isPresenting.value = false;
   }
 
+  /** A button that a key pressed may vanish, at once or when the kernel has answered. */
+  function onClick(event: MouseEvent) {
+    const rescue = () => document.activeElement === document.body && view.focusNext();
+    if (event.detail === 0) for (const delay of [50, 500]) setTimeout(rescue, delay);
+  }
+
   return (
     <ViewContext.Provider value={view}>
       <style>{STYLES}</style>
@@ -50,6 +56,7 @@ export function App({ store, look, host }: Props) {
         data-theme={theme === "auto" ? hostTheme : theme}
         style={{ "--height": typeof height === "number" ? `${height}px` : height }}
         onKeyDown={onKeyDown}
+        onClick={onClick}
       >
         <Header />
         <Body />

@@ -34,9 +34,7 @@ export function Composer() {
           <IconButton
             icon="close"
             label="Keep the earlier prompt"
-            onClick={() => {
-              view.revising.value = null;
-            }}
+            onClick={() => view.stopRevising()}
           />
         </p>
       )}

@@ -26,7 +26,8 @@ export function Header() {
             label="New conversation"
             disabled={pane.turns.value.length === 0}
             onClick={() => {
-              view.sheet.value = view.revising.value = null;
+              view.sheet.value = null;
+              view.stopRevising();
               view.attempt(store.request({ type: "new" }));
             }}
           />

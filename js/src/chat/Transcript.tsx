@@ -73,7 +73,11 @@ export function Transcript({ pane, isSaved = false }: { pane: Pane; isSaved?: bo
         </div>
       </div>
       {isAway && (
-        <button type="button" class="button latest" onClick={follow}>
+        <button
+          type="button"
+          class={waits ? "button latest apart" : "button latest"}
+          onClick={follow}
+        >
           <Icon name="down" />
           {waits ? "More below" : "Latest"}
         </button>

@@ -40,17 +40,13 @@ function Prompt({ pane, turn }: TurnProps) {
   const isChat = view.store.panes.value.length === 1;
   const { revisableFrom, isRecording } = pane.agent.value;
   const isRevisable = isChat && !isSuperseded && !isRecording && index >= revisableFrom;
-  function revise() {
-    view.revising.value = index;
-    view.draft.value = [prompt, view.draft.value].filter(Boolean).join("\n");
-    view.focusNext();
-  }
+  const revise = () => view.revise(index, prompt);
   return (
     <div class="asked">
       {isRevisable && view.revising.value === null && (
         <IconButton icon="pencil" label="Revise prompt" class="quiet" onClick={revise} />
       )}
-      <p class="prompt" dir="auto">
+      <p class={view.revising.value === index ? "prompt revising" : "prompt"} dir="auto">
         <span class="unseen">You: </span>
         <span>{inRuns(prompt)}</span>
       </p>

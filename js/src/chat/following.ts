@@ -1,6 +1,7 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 
 const NEAR_PX = 40;
+const FOOTER_PX = 64;
 const MARGIN_PX = 10;
 
 /** How far to scroll so that what was opened shows, while the control that opened it still does. */
@@ -23,6 +24,8 @@ export function useFollowing(waits: boolean) {
     let opener: Element | null = null;
     let card: Element | null = null;
     const gap = (box: Element) => box.scrollHeight - box.scrollTop - box.clientHeight;
+    const hasMoreBelow = (box: Element) =>
+      !isFollowing && gap(box) > (isWaiting.current ? FOOTER_PX : NEAR_PX);
     /** A tall card opens at its top, or its buttons would show and its arguments would not. */
     function stopAtNewCard(box: Element) {
       if (card || !isWaiting.current) return;
@@ -42,7 +45,7 @@ export function useFollowing(waits: boolean) {
         stopAtNewCard(box);
       } else isFollowing = gap(box) <= 1 && !opener;
       top = box.scrollTop;
-      setAway(!isFollowing && gap(box) > NEAR_PX);
+      setAway(hasMoreBelow(box));
     }
     return {
       keepUp,
@@ -67,7 +70,7 @@ export function useFollowing(waits: boolean) {
         opener = null;
         isFollowing = box.scrollTop < top ? gap(box) <= 1 : isFollowing || gap(box) < NEAR_PX;
         top = box.scrollTop;
-        setAway(!isFollowing && gap(box) > NEAR_PX);
+        setAway(hasMoreBelow(box));
       },
     };
   }, []);

@@ -20,6 +20,9 @@ export class View {
   readonly actions = signal(0);
   /** What each waiting card would send, by ticket; null while its edit is invalid. */
   readonly cards = new Map<string, (decision: "approve" | "reject") => Choice | null>();
+  /** The edit that went with each decision, by ticket, for a card that Undo brings back. */
+  readonly edits = new Map<string, string[] | null>();
+  private setAside = "";
 
   constructor(
     readonly store: Store,
@@ -35,12 +38,24 @@ export class View {
     this.actions.value++;
     try {
       await this.store.request({ type: "send", text, panes, replaces: replaces ?? undefined });
-      this.revising.value = null;
+      this.stopRevising();
     } catch (error) {
       this.draft.value = [text, this.draft.peek()].filter(Boolean).join("\n");
       this.refusal.value = (error as Error).message;
     }
     this.sending.value = null;
+  }
+
+  /** What was in the box comes back afterwards. */
+  revise(turn: number, prompt: string) {
+    [this.setAside, this.draft.value, this.revising.value] = [this.draft.value, prompt, turn];
+    this.focusNext();
+  }
+
+  stopRevising() {
+    if (this.revising.value === null) return;
+    const typedSince = this.sending.value === null ? "" : this.draft.value;
+    [this.draft.value, this.revising.value] = [this.setAside + typedSince, null];
   }
 
   /** For buttons with no place of their own to show an error. */

@@ -2,6 +2,7 @@
 import MarkdownIt, { type Env, type StateCore, type Token } from "markdown-it";
 import { isSafeUrl } from "../ui/ExternalLink";
 import { footnotes } from "./footnotes";
+import { leniency } from "./leniency";
 import { math } from "./math-rules";
 import { mendEnd } from "./mend";
 
@@ -30,7 +31,7 @@ function create() {
   md.validateLink = (url) => isSafeUrl(url) || isInlineImage(url);
   md.core.ruler.after("block", "mend", mendEnd);
   md.core.ruler.after("block", "tasks", markTasks);
-  return md;
+  return md.use(leniency);
 }
 
 let parser: ReturnType<typeof create> | undefined;

@@ -106,7 +106,7 @@ export function Conversations() {
     <div class="conversations">
       <p class="label">Earlier conversations</p>
       <Notice text={error} />
-      {others.map(({ key, name, prompt, turns }) => (
+      {others.map(({ key, name, prompt, turns, status }) => (
         <button
           key={key}
           type="button"
@@ -115,6 +115,8 @@ export function Conversations() {
         >
           <strong dir="auto">{prompt}</strong>
           <span class="about">{name}</span>
+          {status === "running" && <span class="badge">running</span>}
+          {status === "interrupted" && <span class="badge">needs a decision</span>}
           <span class="muted">{count(turns, "turn")}</span>
         </button>
       ))}
