@@ -47,7 +47,7 @@ class ChatReader:
                 if reason := text_at(choice, "finish_reason"):
                     self.error = self.error or _CUT_OFF.get(reason)
                     yield from self._finish_calls()
-        elif "delta" in frame or "messages" in frame:
+        elif isinstance(frame.get("delta"), dict) or "messages" in frame:
             for message in items(frame, "messages"):
                 self._messages += 1
                 yield from self._message(message, whole=True)

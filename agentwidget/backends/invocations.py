@@ -155,7 +155,13 @@ class _Invocation:
         yield ev.Accepted(self._id)
 
     def _get_state(self) -> Any:
-        state = self._http.get(self._path, self._request.control, headers=self._headers)
+        try:
+            state = self._http.get(self._path, self._request.control, headers=self._headers)
+        except RequestError as error:
+            # A run that the server has forgotten since its stream said everything is still whole.
+            if error.status in (404, 405) and self._reader.completed and not self._reader.silent:
+                return {"status": "completed"}
+            raise
         if dig(state, "status") not in (*_FINAL, "queued", "active"):
             raise RequestError(
                 f"The run's status from {self._http.subject} is not one that a DurableAgentServer "

@@ -22,7 +22,7 @@ _UNNAMED = "delta"
 
 class InvocationsReader:
     def __init__(self, carried: Iterable[ToolCall], run_id: str) -> None:
-        self.ended = False
+        self.ended = self.completed = False
         self.silent = True
         self._started = False
         self._prose = Prose()
@@ -55,7 +55,7 @@ class InvocationsReader:
                 yield ev.Restarted()
             self._started = True
         elif kind in ("run.completed", "run.failed"):
-            self.ended = True
+            self.ended, self.completed = True, kind == "run.completed"
         elif kind != "checkpoint":
             yield ev.Unknown(frame)
 

@@ -20,6 +20,7 @@ from .fields import has_riders
 from .formats import FORMATS, Reader
 from .history import approval_items, plain_messages
 
+_WHOLE = (str, bytes, dict)
 _INTERFACES = {"ResponsesAgent": "responses", "ChatAgent": "chat", "ChatModel": "chat"}
 
 
@@ -119,7 +120,7 @@ def _pieces(result: Any, request: Request) -> Generator[Any, None, None]:
         (result,) = awaited(_once(result), request.control)
     if hasattr(result, "__aiter__"):
         yield from awaited(result, request.control)
-    elif isinstance(result, Iterable) and not (isinstance(result, str | dict) or _dumper(result)):
+    elif isinstance(result, Iterable) and not (isinstance(result, _WHOLE) or _dumper(result)):
         yield from result
     elif result is None:
         raise _not_an_answer(result)

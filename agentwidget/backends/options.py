@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import difflib
+import inspect
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -80,6 +81,8 @@ class Options:
             raise UsageError("reconnect_timeout must be a number of seconds, 0 or more.")
         if _HOST_AND_PORT.match(self.tracking_uri or ""):
             raise UsageError("tracking_uri has no scheme. Write it like http://localhost:5000.")
+        if inspect.iscoroutinefunction(self.policy):
+            raise UsageError("policy must be a plain function. It runs on a thread, and may block.")
         if self.session_id == "":
             raise UsageError("session_id is empty. Give one, or leave it out for a new one.")
         if self.workspace is not None and not hasattr(self.workspace, "config"):

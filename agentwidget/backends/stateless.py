@@ -13,7 +13,7 @@ from ..transport.failures import run_failure
 from ..transport.http import Http
 from ..transport.reply import DONE, Reply
 from .base import Request
-from .formats import Format, Reader
+from .formats import FORMATS, Format, Reader
 from .rejoin import cut_short
 
 TRACE_HEADER = {"x-mlflow-return-trace-id": "true"}
@@ -96,21 +96,38 @@ def read_reply(reply: Reply, reader: Reader) -> Generator[ev.Event, None, bool]:
     if not reply.is_stream:
         yield from read_answer(reply.body(), reader)
         return True
+    unread: list[Any] | None = []
     for _, frame in reply.frames():
         if frame == DONE:
             reply.drain()
+            if unread and _has_words(unread):
+                raise _wrong_protocol()
             return True
-        yield from reader.frame(frame)
+        for event in reader.frame(frame):
+            if unread is not None:
+                unread = [*unread[-50:], event.data] if type(event) is ev.Unknown else None
+            yield event
     return False
+
+
+def _has_words(frames: list[Any]) -> bool:
+    """Whether another format finds an answer in what this one could not read at all."""
+    readers = (format.reader() for format in FORMATS.values())
+    events = (event for reader in readers for frame in frames for event in reader.frame(frame))
+    return any(isinstance(event, ev.TextDelta | ev.TextDone) for event in events)
+
+
+def _wrong_protocol() -> RunFailed:
+    return RunFailed(
+        "The answer is not in the format of this protocol; `turn.unknown_events` holds it. "
+        "Check the address, or pass another protocol=."
+    )
 
 
 def read_answer(body: Any, reader: Reader) -> Iterator[ev.Event]:
     if not reader.is_answer(body):
         yield ev.Unknown(body)
-        raise RunFailed(
-            "The answer is not in the format of this protocol; `turn.unknown_events` holds it. "
-            "Check the address, or pass another protocol=."
-        )
+        raise _wrong_protocol()
     yield from reader.answer(body)
 
 

@@ -27,7 +27,10 @@ class Questions:
 def read_questions(given: Any, column: str) -> Questions:
     import narwhals.stable.v1 as nw
 
-    table = nw.from_native(given, pass_through=True, allow_series=True)
+    try:
+        table = nw.from_native(given, pass_through=True, allow_series=True)
+    except nw.exceptions.DuplicateError as error:
+        raise UsageError(f"Two columns share a name. Rename or drop one. {error}") from None
     if isinstance(table, nw.Series):
         table = table.alias(column).to_frame()
     if isinstance(table, nw.DataFrame):

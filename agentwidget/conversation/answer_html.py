@@ -40,6 +40,7 @@ def renderer() -> MarkdownIt:
     made.validateLink = is_safe  # type: ignore[method-assign]
     made.add_render_rule("image", _image_as_link)
     made.core.ruler.after("block", "cells", _keep_cells)
+    made.core.ruler.after("block", "direction", _own_directions)
     made.inline.ruler.before("escape", "formula", _formula_as_source)
     return made
 
@@ -48,6 +49,12 @@ def _image_as_link(_self: Any, tokens: Any, index: int, *_: Any) -> str:
     image = tokens[index]
     source, label = html.escape(image.attrs["src"]), html.escape(image.content or "image")
     return f'<a href="{source}" rel="noreferrer">{label}</a>'
+
+
+def _own_directions(state: StateCore) -> None:
+    for token in state.tokens:
+        if token.level == 0 and token.tag in ("p", "ul", "ol", "blockquote", "table"):
+            token.attrs |= {"dir": "auto"} if token.nesting == 1 else {}
 
 
 def _keep_cells(state: StateCore) -> None:

@@ -187,6 +187,10 @@ class Fold:
         turn.activity = None
         if event.status == "completed":
             self._void_abandoned()
+            match turn.parts:
+                case [Text(agent=str(name), chunks=[], revision=0) as label]:
+                    # With nothing after it, what looked like a sub-agent's label was the answer.
+                    label.chunks, label.agent = [f"<name>{name}</name>"], None
         self._close_drafts()
         if turn.runs:
             run = turn.runs[-1]
@@ -214,7 +218,8 @@ def _decide(call: ToolCall, decision: Decision | None, by: str | None, at: float
     call.decision = decision
     call.decided_by = by if decision else None
     call.decided_at = datetime.fromtimestamp(at, timezone.utc) if decision else None
-    call.arguments = decided_arguments(call, decision)
+    # A copy, or a caller who changes it in place would rewrite the record.
+    call.arguments = copy.deepcopy(decided_arguments(call, decision))
     call.revision += 1
 
 

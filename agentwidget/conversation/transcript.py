@@ -20,7 +20,7 @@ _STATES = {"waiting": "waiting for a decision", "held": "not run yet", "unfinish
 # Not inline: JupyterLab 4.7 checks each style attribute, and the first one takes it 50 ms.
 _STYLE = """<style>
 .agentwidget-turns { max-width: 52em; overflow-wrap: break-word }
-.agentwidget-turns :is(p, li, td) { unicode-bidi: plaintext }
+.agentwidget-turns code { direction: ltr; unicode-bidi: isolate }
 .agentwidget-turns > div { overflow-x: auto }
 .agentwidget-turns .prompt-text { margin: 1.2em 0 .6em; padding: .5em .8em; background: #8882 }
 .agentwidget-turns details { margin: .6em 0; padding: .3em .8em; border: 1px solid #8885 }

@@ -37,6 +37,12 @@ def decided(position: int, call: ToolCall, decision: Decision, by: str) -> ev.De
         raise UsageError(
             f"The agent does not allow {decision.type.capitalize()} for {call.name}. Use {choices}."
         )
+    if isinstance(decision, Approve) and call.arguments != call.proposed_arguments:
+        call.arguments = copy.deepcopy(call.proposed_arguments)
+        raise UsageError(
+            f"The arguments of {call.name} were changed in place, which the agent would never see. "
+            "Nothing was sent, and they are as proposed again. Use Edit({...})."
+        )
     if isinstance(decision, Edit) and not decision.replace:
         _require_known(decision, call)
     decision = copy.deepcopy(decision)  # What was decided must not change with the caller's dict.
@@ -63,9 +69,9 @@ def automatic(turn: Turn, policy: Policy | None, always_allowed: set[str]) -> It
         if policy:
             try:
                 # A copy, so that a policy cannot change the arguments other than by an Edit.
-                if (decision := policy(copy.deepcopy(call))) is not None:
+                if (decision := policy(own := copy.deepcopy(call))) is not None:
                     name = getattr(policy, "__name__", type(policy).__name__)
-                    yield decided(position[call], call, decision, f"policy {name}")
+                    yield decided(position[call], own, decision, f"policy {name}")
                     continue
             except Exception as error:
                 call.note = f"The policy did not decide: {type(error).__name__}: {error}"

@@ -108,7 +108,7 @@ class Journal:
         if found.st_size != self._size or found.st_nlink == 0:
             raise FileError(
                 f"Another session or program has changed the journal {self.path} since this "
-                "session read it. Use the newer session, or open the journal again."
+                "session read it. Use the session that wrote last, or open the journal again."
             )
 
     def _lock(self) -> io.FileIO:

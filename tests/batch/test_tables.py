@@ -98,3 +98,9 @@ def test_dicts_keep_their_fields_and_any_iterable_will_do():
 def test_a_lazy_table_is_refused():
     with pytest.raises(AgentError, match="collect"):
         ask_many(echo, pl.LazyFrame({"question": ["a"]}))
+
+
+def test_two_columns_with_one_name_are_named():
+    table = pd.DataFrame([["Hello", 1, 2]], columns=["question", "x", "x"])
+    with pytest.raises(AgentError, match="Two columns share a name"):
+        ask_many("demo", table)

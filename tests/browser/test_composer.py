@@ -95,10 +95,12 @@ def test_a_revised_prompt_replaces_what_followed(lab):
     lab.python("for answer in 'ABC': puppet.end(answer)")
     chat.ask("One")
     chat.ask("Two")
+    chat.box.fill("A draft")
     chat.turns.last.hover()
     chat.button("Revise prompt").last.click()
     expect(chat.box).to_have_value("Two")
     chat.ask("Three")
+    expect(chat.box).to_have_value("A draft")
     expect(chat.turns.nth(1)).to_contain_text("A later turn replaced this one.")
     assert lab.value("puppet.prompts[-1]") == ["One", "A", "Three"]
 

@@ -178,9 +178,23 @@ def test_a_policy_cannot_change_arguments_on_the_side(start, connect):
         call.arguments["amount"] = 0
         return Approve()
 
-    turn = connect(start(), policy=meddle).ask("again")
-    assert turn.status == "completed"
-    assert [call.arguments["amount"] for call in turn.tool_calls] == [89.0, 89.0]
+    server = start()
+    [call] = connect(server, policy=meddle).ask("refund").tool_calls
+    assert (call.decision, call.arguments["amount"], server.shop.ran) == (None, 89.0, {})
+    assert "Use Edit" in call.note
+
+
+def test_arguments_changed_in_place_are_not_taken_for_an_edit(start, connect):
+    server = start()
+    session = connect(server)
+    session.ask("refund")
+    session.pending[0].arguments["amount"] = 1
+    with pytest.raises(AgentError, match="changed in place"):
+        session.approve()
+    (arguments := session.pending[0].arguments)["amount"] = 2
+    [call] = session.resume([Edit(arguments)]).tool_calls
+    assert (call.proposed_arguments["amount"], call.arguments["amount"]) == (89.0, 2)
+    assert server.shop.calls == [("refund_order", call.arguments)]
 
 
 def test_a_policy_cannot_feed_an_endless_loop(start, connect, monkeypatch):

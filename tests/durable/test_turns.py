@@ -3,10 +3,13 @@
 import uuid
 
 import pytest
+from fastapi import FastAPI, Response
 
-from agentwidget import AgentError
+from agentwidget import AgentError, Session
 from tests.standins.invocations import MODELS
+from tests.standins.loopback import serve
 from tests.standins.stage import MODES, TEMPLATES
+from tests.survival.canned import frames
 
 each_template = pytest.mark.parametrize("template", TEMPLATES)
 each_mode = pytest.mark.parametrize("mode", MODES)
@@ -122,3 +125,11 @@ def test_a_call_answered_elsewhere_does_not_run_again(start, connect, template):
     with pytest.raises(AgentError, match=r"answered elsewhere|agent invocation failed"):
         first.approve()
     assert server.shop.ran == {"refund_order": 1}
+
+
+def test_a_run_that_is_forgotten_after_its_stream_ended_is_whole(exits):
+    app = FastAPI()
+    said = frames({"type": "delta", "content": "All of it"}, {"type": "run.completed"})
+    app.post("/api/invocations")(lambda: Response(b"".join(said), media_type="text/event-stream"))
+    session = exits.enter_context(Session(exits.enter_context(serve(app)), protocol="invocations"))
+    assert session.ask("Hello").text == "All of it"

@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from agentwidget import AgentError, Session
@@ -18,6 +20,7 @@ def test_an_unknown_option_suggests_the_nearest():
         ({"session_id": 7}, "must be text"),
         ({"tracking_uri": "localhost:5000"}, "no scheme"),
         ({"session_id": ""}, "is empty"),
+        ({"policy": asyncio.sleep}, "plain function"),
         ({"policy": "approve"}, "must be a function"),
         ({"history": [{"role": "user"}]}, r"history\[0\]"),
         ({"workspace": "dev"}, "use profile="),

@@ -41,6 +41,24 @@ def test_an_exception_that_the_agent_caught_fails_its_call(ask, output, failed):
     assert (turn.status, turn.tool_calls[0].failed) == ("completed", failed)
 
 
+@pytest.mark.parametrize(
+    ("protocol", "frame"),
+    [
+        ("responses", chunk(content="Hello")),
+        ("chat", {"type": "response.output_text.delta", "delta": "Hello"}),
+    ],
+)
+def test_a_stream_in_another_protocol_is_no_empty_success(ask, protocol, frame):
+    with pytest.raises(AgentError, match="not in the format of this protocol"):
+        ask(protocol, frame)
+    assert ask(protocol, {"type": "heartbeat"}).status == "completed"
+
+
+def test_a_name_tag_with_nothing_after_it_is_the_answer(ask):
+    turn = ask("chat", chunk(content="<name>Ada</name>"))
+    assert (turn.text, turn.agents) == ("<name>Ada</name>", [])
+
+
 def test_empty_chunks_and_null_counts(ask):
     nothing = {"choices": [], "usage": {"prompt_tokens": None, "completion_tokens": None}}
     turn = ask("chat", chunk(role="assistant"), chunk(content=None), chunk(content="4"), nothing)

@@ -201,7 +201,7 @@ def test_of_two_sessions_on_one_journal_only_one_can_approve(start, connect, pat
     first.ask("refund")
     second = connect(server, journal=path)
     second.approve()
-    with pytest.raises(AgentError, match="Use the newer session"):
+    with pytest.raises(AgentError, match="Use the session that wrote last"):
         first.approve()
     assert server.shop.ran == {"refund_order": 1}
     assert snapshot(Session.load(path)) == snapshot(second)
