@@ -155,6 +155,7 @@ def test_a_decision_that_never_left_is_offered_again(start, connect, path, last)
 def test_a_turn_that_cannot_be_rejoined_is_not_sent_again(start, connect, path, tmp_path):
     server = start("long-running", database=False)
     held(connect(server, journal=path))
+    wait_until(has(path, "Before "))  # A delta shows in the turn just before it is written.
     (copy := tmp_path / "copy.jsonl").write_bytes(path.read_bytes())
     (turn,) = connect(server, journal=copy).turns
     assert (turn.status, turn.text, len(server.posts)) == ("failed", "Before ", 1)
