@@ -14,7 +14,6 @@ from ..backends.base import Agent
 from ..conversation.errors import AgentError
 from ..session.tracing.finder import WAIT_S
 from ..transport.control import Control
-from ..workspace.trace_data import SESSION_KEY
 
 if TYPE_CHECKING:
     from ..workspace.traces import TraceStore
@@ -52,9 +51,7 @@ def _search(
     def newest(row: Untraced) -> str | None:
         while True:
             control.check()
-            filter = f"metadata.`{SESSION_KEY}` = '{row.session_id}'"
-            found = store.search([experiment], filter, control)
-            if found := [trace for trace in found if trace.session == row.session_id]:
+            if found := store.of_session([experiment], row.session_id, control):
                 any_found.set()
             if len(found) >= row.runs:
                 return max(found, key=lambda trace: trace.start).id

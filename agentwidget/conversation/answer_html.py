@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from markdown_it.rules_inline import StateInline
 
 _SAFE_LINK = re.compile(r"(https?|mailto):", re.IGNORECASE)
+_OWN_DIRECTION = ("p", "ul", "ol", "blockquote", "table")
 _CELL = re.compile(r"\|((?:\\.|(`+).*?\2|\$\S[^$]*\S\$(?!\w)|[^|])*)")
 _FORMULA = re.compile(
     r"\$\$[^`]{1,4000}?\$\$|\\\([^`]{1,1000}?\\\)|\\\[(?=[^\]]{0,200}?[\^_=])[^`]{1,4000}?\\\]"
@@ -53,8 +54,8 @@ def _image_as_link(_self: Any, tokens: Any, index: int, *_: Any) -> str:
 
 def _own_directions(state: StateCore) -> None:
     for token in state.tokens:
-        if token.level == 0 and token.tag in ("p", "ul", "ol", "blockquote", "table"):
-            token.attrs |= {"dir": "auto"} if token.nesting == 1 else {}
+        if token.level == 0 and token.nesting == 1 and token.tag in _OWN_DIRECTION:
+            token.attrSet("dir", "auto")
 
 
 def _keep_cells(state: StateCore) -> None:

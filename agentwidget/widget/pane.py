@@ -23,7 +23,7 @@ class Pane:
         """Commands name it, so that a late click cannot land in another conversation."""
         self.session = session
         self.engine = session._engine
-        self.stale: set[int | None] = set()
+        self.stale: set[int] = set()
         """The turns that have changed since the static copy was drawn."""
         self._wake = wake
         self._dirty: set[int | None] = set()
@@ -87,5 +87,6 @@ class Pane:
 
     def _changed(self, turn: int | None) -> None:
         self._dirty.add(turn)
-        self.stale.add(turn)
+        if turn is not None:
+            self.stale.add(turn)
         self._wake()

@@ -39,8 +39,7 @@ class StaticCopy:
     def _section(self, pane: Pane) -> str:
         drawn = self._drawn.setdefault(pane.key, {})
         while pane.stale:
-            if (index := pane.stale.pop()) is not None:
-                drawn.pop(index, None)
+            drawn.pop(pane.stale.pop(), None)
         if not (turns := list(pane.engine.conversation.turns)):
             return ""
         title = html.escape(f"Conversation with {pane.engine.ledger.header.target}")

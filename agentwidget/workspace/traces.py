@@ -17,7 +17,7 @@ from ..transport.credentials import FixedHeaders
 from ..transport.http import Http
 from .discovery import Workspace
 from .targets import parse_target
-from .trace_data import TraceData, TraceInfo
+from .trace_data import SESSION_KEY, TraceData, TraceInfo
 
 SEARCH_LIMIT = 200
 
@@ -58,6 +58,15 @@ class TraceStore(ABC):
             headers, scope = headers | {"X-MLFLOW-WORKSPACE": name}, {"workspace": name}
         http = Http(target.label, FixedHeaders(target.label, headers), f"MLflow at {target.label}")
         return ServerTraces(http, f"{target.label}/#", experiment, scope)
+
+    def of_session(
+        self, experiments: Sequence[str], session_id: str, control: Control
+    ) -> list[TraceInfo]:
+        mark = "'" if "'" not in session_id else '"'
+        if mark in session_id:
+            raise AgentError("MLflow cannot search for a session id with both kinds of quote.")
+        filter = f"metadata.`{SESSION_KEY}` = {mark}{session_id}{mark}"
+        return [t for t in self.search(experiments, filter, control) if t.session == session_id]
 
     def link(self, trace_id: str, experiment: str | None) -> str | None:
         return self._page(experiment, "traces", selectedEvaluationId=trace_id)

@@ -13,7 +13,7 @@ from ...conversation.errors import AgentError
 from ...conversation.turn import Run, Turn
 from ...transport.control import Control, Stopped
 from ...transport.shapes import dig
-from ...workspace.trace_data import SESSION_KEY, TraceInfo
+from ...workspace.trace_data import TraceInfo
 from ..job import start_thread
 from ..ledger import Ledger
 from .matching import SETTLE_S, SKEW_S, Window, pair
@@ -171,13 +171,7 @@ class TraceFinder:
         self, store: TraceStore, places: list[str], searches: list[_Search], control: Control
     ) -> list[TraceInfo]:
         session_id = self._ledger.header.session_id
-        mark = "'" if "'" not in session_id else '"'
-        if mark in session_id:
-            raise AgentError("MLflow cannot search for a session id with both kinds of quote.")
-        found = store.search(
-            places, f"metadata.`{SESSION_KEY}` = {mark}{session_id}{mark}", control
-        )
-        if found := [trace for trace in found if trace.session == session_id]:
+        if found := store.of_session(places, session_id, control):
             return found
         # AgentServer names no trace after a failure and marks no session, but it records the
         # request, which holds the conversation's id.
