@@ -30,8 +30,28 @@ def connect():
         yield lambda target, **options: sessions.enter_context(Session(target, **options))
 
 
+_TESTS = Path(__file__).parent
+_LEFT_OUT = {
+    path: variable
+    for path, variable in [
+        ("contract", "AGENTWIDGET_RECORDINGS"),
+        ("streams/test_recorded.py", "AGENTWIDGET_STREAMS"),
+    ]
+    if not os.environ.get(variable)
+}
+"""The suites that replay recordings, which are not in this repository."""
+
+
+def pytest_terminal_summary(terminalreporter):
+    if _LEFT_OUT:
+        suites = " and ".join(f"tests/{path} ({name})" for path, name in _LEFT_OUT.items())
+        terminalreporter.line(f"Not collected, as no recordings are named: {suites}.")
+
+
 def pytest_ignore_collect(collection_path, config):
-    if collection_path.parent != Path(__file__).parent:
+    if any(collection_path.is_relative_to(_TESTS / path) for path in _LEFT_OUT):
+        return True
+    if collection_path.parent != _TESTS:
         return None
     # With real credentials in reach, only the live suite may run.
     if os.environ.get("AGENTWIDGET_LIVE_TARGET"):

@@ -49,6 +49,8 @@ class Agent:
     protocol: str | None = None
     modes: Sequence[str] = ("stream",)
     keeps_history: bool = False
+    takes_input: bool = False
+    """Whether it has a use for a raw `input`."""
     intro: str | None = None
     suggestions: Sequence[str] = ()
     models: Sequence[str] = ()

@@ -5,14 +5,15 @@ from __future__ import annotations
 from typing import Any
 
 from ..conversation import events as ev
+from ..conversation.content import text_content
 from ..conversation.errors import RequestError
 from ..conversation.parts import as_text
 from ..transport.http import Http
-from ..transport.shapes import dig, items, text_at
+from ..transport.json_access import dig, items, text_at
+from .formats.content import plain_text
+from .formats.responses_reader import ResponsesReader
 from .invocations import routing_header
 from .invocations_reader import InvocationsReader
-from .prose import plain_text
-from .responses_reader import ResponsesReader
 
 
 def ui_config(http: Http) -> Any:
@@ -44,7 +45,7 @@ def recall(http: Http, session_id: str) -> list[ev.Event]:
             content += _unanswered(content)
         waits = any(isinstance(event, ev.ApprovalRequested) for event in content)
         ending = ev.Ended("interrupted" if waits else "completed")
-        events += [ev.Asked(prompt, source="server"), *content, ending]
+        events += [ev.Asked(text_content(prompt), source="server"), *content, ending]
     return events
 
 
@@ -55,7 +56,7 @@ def _read(said: list[Any], run_id: str) -> list[ev.Event]:
     for item in said:
         is_message = text_at(item, "type") in ("ai", "tool", "interrupt")
         events += (messages if is_message else responses).item(item)
-    return [*events, *messages.flush()]
+    return [*events, *messages.flush(), *responses.flush()]
 
 
 def _unanswered(events: list[ev.Event]) -> list[ev.Event]:

@@ -8,7 +8,7 @@ from ..conversation.errors import AgentError, RequestError, RunFailed, SignInErr
 from ..transport.control import Control
 from ..transport.failures import status_failure
 from ..transport.http import Http
-from ..transport.shapes import dig, items
+from ..transport.json_access import dig, items
 from .invocations import ROUTE
 
 _PROBE_S = 5.0
@@ -73,6 +73,14 @@ def asks_for_sign_in(http: Http) -> bool:
     except RunFailed:  # A refusal in the server's own words, so not an app's ingress.
         pass
     return False
+
+
+def is_agent_server(http: Http) -> bool | None:
+    """Whether it is an MLflow AgentServer; None if it would not say."""
+    status, info = _optional_probe(http, "/agent/info")
+    if dig(info, "use_case") == "agent" or dig(info, "agent_api"):
+        return True
+    return None if status is None or status in _NOT_NOW else False
 
 
 def runs_in_background(http: Http) -> bool | None:

@@ -11,8 +11,8 @@ from ..conversation import events as ev
 from ..conversation.errors import AgentError, DecidedElsewhere, RequestError, RunFailed
 from ..transport.failures import run_failure
 from ..transport.http import Http
+from ..transport.json_access import dig
 from ..transport.reply import Reply
-from ..transport.shapes import dig
 from .base import Request
 from .invocations_input import invocation_input
 from .invocations_reader import InvocationsReader, restates_stream

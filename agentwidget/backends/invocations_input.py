@@ -6,9 +6,9 @@ from typing import Any
 
 from ..conversation.decisions import Edit, Reject, Respond, require_json
 from ..conversation.parts import ToolCall, as_text
-from ..transport.shapes import dig
+from ..transport.json_access import dig
 from .base import Request
-from .history import plain_messages
+from .formats.history import plain_messages
 
 
 def invocation_input(request: Request) -> Any:
@@ -39,17 +39,20 @@ def _new_messages(request: Request) -> list[dict[str, Any]]:
 
 
 def _resume(calls: list[ToolCall]) -> Any:
-    answers: dict[Any, Any] = {}
-    decisions: dict[Any, dict[str, list[Any]]] = {}
+    answers: dict[Any, list[Any]] = {}
+    decisions: dict[Any, list[Any]] = {}
     for call in sorted(calls, key=lambda call: _wire(call, "position") or 0):
-        interrupt = _wire(call, "interrupt")
+        # The OpenAI template, known by its call ids, takes one list and refuses keys.
+        interrupt = None if _wire(call, "call_id") else _wire(call, "interrupt")
+        given = answers.setdefault(interrupt, [])
         if call.is_question and isinstance(call.decision, Respond):
-            answers[interrupt] = call.decision.message
-        else:
-            # The OpenAI template, known by its call ids, takes one list and refuses keys.
-            key = None if _wire(call, "call_id") else interrupt
-            decisions.setdefault(key, {"decisions": []})["decisions"].append(_decision(call))
-    by_interrupt = answers | decisions
+            given.append(call.decision.message)
+            continue
+        if interrupt not in decisions:
+            given.append({"decisions": decisions.setdefault(interrupt, [])})
+        decisions[interrupt].append(_decision(call))
+    # Several questions under one interrupt id are answered with a list, in their order.
+    by_interrupt = {id: given if len(given) > 1 else given[0] for id, given in answers.items()}
     return by_interrupt if len(by_interrupt) > 1 else next(iter(by_interrupt.values()))
 
 

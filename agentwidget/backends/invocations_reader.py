@@ -11,10 +11,11 @@ from typing import Any
 from ..conversation import events as ev
 from ..conversation.display import fenced
 from ..conversation.parts import ToolCall, as_text
-from ..transport.shapes import dig, items, text_at
-from .call_book import CallBook
-from .fields import arguments_of, tokens_used
-from .prose import Prose, plain_text
+from ..transport.json_access import dig, items, text_at
+from .formats.call_matcher import CallMatcher
+from .formats.common_fields import arguments_of, tokens_used
+from .formats.content import plain_text
+from .formats.reasoning_splitter import ReasoningSplitter
 
 _DECISIONS = ("approve", "edit", "reject", "respond")
 _UNNAMED = "delta"
@@ -25,18 +26,18 @@ class InvocationsReader:
         self.ended = self.completed = False
         self.silent = True
         self._started = False
-        self._prose = Prose()
-        self._calls = CallBook(run_id, carried)
+        self._splitter = ReasoningSplitter()
+        self._calls = CallMatcher(run_id, carried)
         self._streamed: Counter[int] = Counter()
         self._interrupts: list[int] = []
         self._positions = itertools.count()
 
-    def frame(self, frame: Any) -> Iterator[ev.Event]:
+    def frame(self, frame: Any) -> Iterable[ev.Event]:
         kind = frame.get("type") if isinstance(frame, dict) else None
         if kind == "delta":
             self.silent = False
             id = frame.get("id")
-            return self._prose.delta(frame.get("content"), id if type(id) is str else _UNNAMED)
+            return self._splitter.delta(frame.get("content"), id if type(id) is str else _UNNAMED)
         return self._other(kind, frame)
 
     def _other(self, kind: Any, frame: Any) -> Iterator[ev.Event]:
@@ -71,7 +72,7 @@ class InvocationsReader:
                 yield ev.CustomOutputs(extras.get("custom_outputs", extras))
         elif isinstance(output, str):
             if not self._streamed[_fingerprint({"role": "assistant", "content": output})]:
-                yield from self._prose.message(output, "result")
+                yield from self._splitter.message(output, "result")
         elif output is not None:
             yield from self.flush()
             yield ev.CustomOutputs(output)
@@ -79,7 +80,7 @@ class InvocationsReader:
         yield from self.flush()
 
     def flush(self) -> Iterator[ev.Event]:
-        yield from self._prose.flush()
+        yield from self._splitter.flush()
         yield from self._calls.settle()
 
     def item(self, item: Any) -> Iterator[ev.Event]:
@@ -88,7 +89,7 @@ class InvocationsReader:
         if role == "assistant":
             yield from self._answer(item)
         elif role == "tool":
-            yield from self._prose.flush()
+            yield from self._splitter.flush()
             output, failed = plain_text(item.get("content")), item.get("status") == "error"
             id, name = text_at(item, "tool_call_id"), text_at(item, "name")
             yield from self._calls.result(id, output, failed, name)
@@ -103,11 +104,12 @@ class InvocationsReader:
             yield ev.ReasoningDone(thought, id)
         if content := message.get("content"):
             yield from self._calls.settle()
-            yield from self._prose.message(content, id, text_at(message, "name"))
+            yield from self._splitter.message(content, id, text_at(message, "name"))
         for call in items(message, "tool_calls"):
             name = text_at(call, "name") or "tool"
             yield from self._calls.call(text_at(call, "id"), name, arguments_of(dig(call, "args")))
-        yield from tokens_used(message.get("usage_metadata"))
+        if usage := tokens_used(message.get("usage_metadata")):
+            yield usage
 
     def _interrupt(self, id: str | None, value: Any) -> Iterator[ev.Event]:
         requests = items(value, "action_requests")

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import json
-import reprlib
 import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
@@ -13,14 +11,12 @@ from typing import Any
 from ..conversation import events as ev
 from ..conversation.errors import AgentError, RunFailed, UsageError
 from ..transport.control import Stopped
-from ..transport.failures import run_failure
-from .awaiting import awaited
+from .async_bridge import awaited
 from .base import Request
-from .fields import has_riders
-from .formats import FORMATS, Reader
-from .history import approval_items, plain_messages
+from .formats.history import approval_items, plain_messages
+from .formats.wire_format import FORMATS
+from .pieces import PieceReader, is_whole, not_an_answer
 
-_WHOLE = (str, bytes, dict)
 _INTERFACES = {"ResponsesAgent": "responses", "ChatAgent": "chat", "ChatModel": "chat"}
 
 
@@ -55,7 +51,7 @@ class FunctionBackend:
 
     def run(self, request: Request) -> Iterator[ev.Event]:
         messages = plain_messages(request) + approval_items(request)
-        return _call(lambda: self._function(messages), FORMATS["responses"].reader(), request)
+        return _call(lambda: self._function(messages), request)
 
 
 class ModelBackend:
@@ -72,7 +68,7 @@ class ModelBackend:
         before = mlflow.get_last_active_trace_id(thread_local=True)
         failure = None
         try:
-            yield from _call(lambda: self._predict(request), self._format.reader(), request)
+            yield from _call(lambda: self._predict(request), request)
         except AgentError as error:
             failure = error
         trace_id = mlflow.get_last_active_trace_id(thread_local=True)
@@ -95,12 +91,13 @@ class ModelBackend:
         return predict(*context, messages, ChatParams.from_dict(body))
 
 
-def _call(agent: Callable[[], Any], reader: Reader, request: Request) -> Iterator[ev.Event]:
+def _call(agent: Callable[[], Any], request: Request) -> Iterator[ev.Event]:
+    reader = PieceReader()
     yield ev.Sending()
     try:
         with closing(_pieces(agent(), request)) as pieces:
             for piece in pieces:
-                yield from _read(piece, reader)
+                yield from reader.read(piece)
     except (Stopped, RunFailed):
         raise
     except Exception as error:
@@ -111,8 +108,8 @@ def _call(agent: Callable[[], Any], reader: Reader, request: Request) -> Iterato
             f"{place.lineno}). Fix it and retry; `session.ask` shows the whole traceback."
         ) from error
     yield from reader.flush()
-    if reader.error:
-        raise run_failure(reader.error)
+    if reader.failure:
+        raise reader.failure
 
 
 def _pieces(result: Any, request: Request) -> Generator[Any, None, None]:
@@ -120,44 +117,13 @@ def _pieces(result: Any, request: Request) -> Generator[Any, None, None]:
         (result,) = awaited(_once(result), request.control)
     if hasattr(result, "__aiter__"):
         yield from awaited(result, request.control)
-    elif isinstance(result, Iterable) and not (isinstance(result, _WHOLE) or _dumper(result)):
+    elif isinstance(result, Iterable) and not is_whole(result):
         yield from result
     elif result is None:
-        raise _not_an_answer(result)
+        raise not_an_answer(result)
     else:
         yield result
 
 
 async def _once(awaitable: Awaitable[Any]) -> AsyncIterator[Any]:
     yield await awaitable
-
-
-def _dumper(piece: Any) -> Callable[[], Any] | None:
-    if hasattr(piece, "model_dump"):
-        return lambda: piece.model_dump(mode="json", exclude_none=True)
-    return getattr(piece, "to_dict", None)
-
-
-def _read(piece: Any, reader: Reader) -> Iterable[ev.Event]:
-    if isinstance(piece, str):
-        return reader.frame({"type": "response.output_text.delta", "delta": piece})
-    if piece is None:
-        return ()
-    data = dump() if (dump := _dumper(piece)) else piece
-    if not isinstance(data, dict):
-        raise _not_an_answer(piece)
-    data = json.loads(json.dumps(data, default=str))
-    if "role" in data:
-        return reader.answer({"output": [data]})
-    if "type" not in data and reader.is_answer(data):
-        return reader.answer(data)
-    if data.keys().isdisjoint(("type", "delta")) and not has_riders(data):
-        raise _not_an_answer(piece)
-    return reader.frame(data)
-
-
-def _not_an_answer(piece: Any) -> RunFailed:
-    return RunFailed(
-        f"The agent gave {reprlib.repr(piece)}, which is not an answer. Return a string, or "
-        "yield strings or Responses events."
-    )

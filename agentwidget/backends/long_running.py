@@ -8,11 +8,11 @@ from urllib.parse import quote
 
 from ..conversation import events as ev
 from ..conversation.errors import RequestError
+from ..transport.json_access import dig, number_at, text_at
 from ..transport.reply import DONE, Reply
-from ..transport.shapes import dig, number_at, text_at
 from .base import Request
+from .formats.responses_reader import ResponsesReader
 from .rejoin import IDLE_S, Patience, cut_short
-from .responses_reader import ResponsesReader
 from .stateless import TRACE_HEADER, StatelessBackend, conclude, read_answer
 
 _UNFINISHED = ("queued", "in_progress")
@@ -58,7 +58,7 @@ class _BackgroundRun:
 
     @property
     def _is_over(self) -> bool:
-        return self._done or bool(self._reader.error)
+        return self._done or bool(self._reader.failure)
 
     def _post(self, body: dict[str, Any]) -> Iterator[ev.Event]:
         path, control = self._foreground.path, self._request.control
@@ -71,7 +71,7 @@ class _BackgroundRun:
         except RequestError as error:
             if error.status or error.unsent:
                 raise
-            if self._id is None and not self._reader.error:
+            if self._id is None and not self._reader.failure:
                 yield from self._reader.flush()
                 raise cut_short(str(error)) from None
             control.report("Reconnecting")

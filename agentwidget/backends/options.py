@@ -74,7 +74,7 @@ class Options:
                 raise UsageError(f"{name} must be {wanted}, not {type(value).__name__}.")
         _require_one_of(MODES, "mode", self.mode)
         if self.protocol is not None:
-            from .formats import FORMATS
+            from .formats.wire_format import FORMATS
 
             _require_one_of(("invocations", *FORMATS), "protocol", self.protocol)
         if not self.reconnect_timeout >= 0:  # NaN too.

@@ -10,15 +10,15 @@ from urllib.parse import quote
 from ..conversation.errors import AgentError, SignInError, UsageError
 from ..transport.credentials import FixedHeaders
 from ..transport.http import Http
-from ..transport.shapes import dig, text_at
+from ..transport.json_access import dig, text_at
 from ..workspace.catalog import App, Endpoint
 from ..workspace.discovery import Workspace
 from ..workspace.targets import Target, parse_target
 from ..workspace.traces import TraceStore, configured_tracking_uri
 from . import chat_ui
 from .base import Agent, Backend
-from .detect import asks_for_sign_in, detect_protocol, runs_in_background
-from .formats import FORMATS
+from .detect import asks_for_sign_in, detect_protocol, is_agent_server, runs_in_background
+from .formats.wire_format import FORMATS, MODEL_RESPONSES
 from .invocations import InvocationsBackend
 from .long_running import LongRunningBackend
 from .options import MODES, Options
@@ -138,6 +138,7 @@ def _server(
         protocol=protocol,
         modes=("stream", "wait") if isinstance(backend, StatelessBackend) else MODES,
         keeps_history=is_durable,
+        takes_input=is_durable,
         models=models,
         recall=(lambda session_id: chat_ui.recall(http, session_id)) if is_durable else None,
         open_traces=lambda: trace_store(options, workspace, experiment, text_at(tracing, "url")),
@@ -155,8 +156,12 @@ def _server_backend(
     if protocol != "responses":
         # Only MLflow's own route takes `context`; OpenAI's refuses fields that it does not know.
         return StatelessBackend(http, format, path, path == "/invocations"), format.title
-    foreground = StatelessBackend(http, format, path)
-    in_background = runs_in_background(http)
+    in_background, says_so = runs_in_background(http), is_agent_server(http)
+    if not (in_background or says_so or (is_app and says_so is None)):
+        is_mlflow = path == "/invocations"
+        format = format if is_mlflow else MODEL_RESPONSES
+        return StatelessBackend(http, format, path, with_context=is_mlflow), format.title
+    foreground = StatelessBackend(http, format, path, sends_done=True)
     if in_background or (is_app and in_background is None):
         foreground.path = format.route
         kind = "LongRunningAgentServer" if in_background else "MLflow AgentServer"
@@ -177,15 +182,18 @@ def _endpoint(endpoint: Endpoint, workspace: Workspace, target: Target, options:
         )
     name, format = quote(endpoint.name, safe=""), FORMATS[protocol]
     fixed: dict[str, Any] = {}
-    if not endpoint.is_foundation_model:
+    is_model = endpoint.is_foundation_model
+    if is_model and protocol == "responses":
+        format = MODEL_RESPONSES
+    if not is_model:
         fixed["databricks_options"] = {"return_trace": True}
     path = f"/serving-endpoints/{name}{target.route or '/invocations'}"
     if target.kind == "shared":
         path, fixed["model"] = f"/serving-endpoints{format.route}", endpoint.name
     http = workspace.http(f"CAN QUERY on {endpoint.name}", f"the endpoint {endpoint.name}")
-    with_context = interface in ("ResponsesAgent", "ChatAgent") and not endpoint.is_foundation_model
+    with_context = interface in ("ResponsesAgent", "ChatAgent") and not is_model
     return Agent(
-        backend=StatelessBackend(http, format, path, with_context, fixed),
+        backend=StatelessBackend(http, format, path, with_context, fixed, sends_done=not is_model),
         name=endpoint.name,
         kind=f"{interface} on Model Serving",
         protocol=protocol,

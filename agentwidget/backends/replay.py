@@ -103,6 +103,7 @@ def replay_agent(recording: Conversation, of: str, speed: float) -> Agent:
         backend=backend,
         name=of,
         kind="Recording",
+        takes_input=True,
         intro="This is a recording: no agent is contacted, and no tool runs. Pick a prompt.",
         suggestions=backend.prompts,
     )

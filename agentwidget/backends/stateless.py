@@ -9,11 +9,11 @@ from typing import Any
 
 from ..conversation import events as ev
 from ..conversation.errors import AgentError, RequestError, RunFailed
-from ..transport.failures import run_failure
 from ..transport.http import Http
 from ..transport.reply import DONE, Reply
 from .base import Request
-from .formats import FORMATS, Format, Reader
+from .formats.reader import Reader
+from .formats.wire_format import FORMATS, Format
 from .rejoin import cut_short
 
 TRACE_HEADER = {"x-mlflow-return-trace-id": "true"}
@@ -38,6 +38,8 @@ class StatelessBackend:
     with_context: bool = True
     fixed: Mapping[str, Any] = field(default_factory=dict)
     """Fields of every request, unless an option replaces them."""
+    sends_done: bool = False
+    """Whether the server is known to end its streams with `[DONE]`."""
     can_stream: bool = True
 
     def run(self, request: Request) -> Iterator[ev.Event]:
@@ -73,12 +75,12 @@ class StatelessBackend:
             with self.http.open(
                 "POST", self.path, request.control, body=body, headers=TRACE_HEADER
             ) as reply:
-                complete = yield from read_reply(reply, reader)
+                complete = yield from read_reply(reply, reader, sends_done=self.sends_done)
         except RequestError as error:
             if error.status or error.unsent:
                 raise
             yield from reader.flush()
-            raise run_failure(reader.error) if reader.error else cut_short(str(error)) from None
+            raise reader.failure or cut_short(str(error)) from None
         yield from conclude(reader, complete=complete)
 
 
@@ -91,8 +93,10 @@ def _cannot_stream(error: AgentError) -> bool:
     )
 
 
-def read_reply(reply: Reply, reader: Reader) -> Generator[ev.Event, None, bool]:
-    """True if the reply reached its proper end."""
+def read_reply(
+    reply: Reply, reader: Reader, *, sends_done: bool
+) -> Generator[ev.Event, None, bool]:
+    """True if the reply reached its proper end. A broken connection raises."""
     if not reply.is_stream:
         yield from read_answer(reply.body(), reader)
         return True
@@ -100,14 +104,17 @@ def read_reply(reply: Reply, reader: Reader) -> Generator[ev.Event, None, bool]:
     for _, frame in reply.frames():
         if frame == DONE:
             reply.drain()
-            if unread and _has_words(unread):
-                raise _wrong_protocol()
-            return True
+            is_whole = True
+            break
         for event in reader.frame(frame):
             if unread is not None:
                 unread = [*unread[-50:], event.data] if type(event) is ev.Unknown else None
             yield event
-    return False
+    else:
+        is_whole = reader.is_closed and not (sends_done or reply.is_torn)
+    if unread and _has_words(unread):
+        raise _wrong_protocol()
+    return is_whole
 
 
 def _has_words(frames: list[Any]) -> bool:
@@ -133,7 +140,7 @@ def read_answer(body: Any, reader: Reader) -> Iterator[ev.Event]:
 
 def conclude(reader: Reader, *, complete: bool = True) -> Iterator[ev.Event]:
     yield from reader.flush()
-    if reader.error:
-        raise run_failure(reader.error)
+    if reader.failure:
+        raise reader.failure
     if not complete:
         raise cut_short()

@@ -12,7 +12,7 @@ from ..conversation.decisions import Reject
 from ..conversation.errors import UsageError
 from ..conversation.log import Conversation
 from ..conversation.turn import Turn
-from ..session import file_format
+from ..storage import conversation_file
 from .row import session_of
 
 
@@ -41,7 +41,7 @@ def evaluation_rows(conversation: Any, *, as_frame: bool = False) -> Any:
 
 def _rows_of(source: Any) -> list[dict[str, Any]]:
     if isinstance(source, str | os.PathLike):
-        return list(_rows(file_format.read(Path(source).expanduser()).conversation))
+        return list(_rows(conversation_file.read(Path(source).expanduser()).conversation))
     if (session := session_of(source)) is None:
         raise UsageError(
             f"A {type(source).__name__} is not a conversation. Pass a Session, a chat, or the "

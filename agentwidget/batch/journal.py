@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import codecs
 import contextlib
-import io
 import json
 import os
 import threading
@@ -14,101 +12,88 @@ from typing import Any
 import msgspec
 
 from ..conversation.errors import FileError, UsageError
-from ..session.file_format import cannot_write, require_ordinary
+from ..conversation.log import Conversation
+from ..storage.conversation_file import VERSION
+from ..storage.event_codec import event_of, fields_of
+from ..storage.json_lines import AppendFile, Lines, line
+from ..storage.version_1 import Migration
 from .results import Result
 from .row import Checkpoint
 
 Key = tuple[str, int]
 """A question, and how many times it has come up before. Rows may be added or reordered."""
 
-_FORMAT = {"format": "agentwidget-batch", "version": 1}
+_FORMAT = "agentwidget-batch"
 
 
-class _Line(msgspec.Struct, omit_defaults=True):
-    """With neither a result nor a checkpoint, the question did not reach the agent after all."""
+class _StoredCheckpoint(msgspec.Struct):
+    session_id: str
+    log: list[tuple[int | None, float, dict[str, Any]]]
+
+
+class _Record(msgspec.Struct, omit_defaults=True):
+    """One line. With neither a result nor a checkpoint, the question did not reach the agent."""
 
     question: str
     repeat: int = 0
     result: Result | None = None
-    checkpoint: Checkpoint | None = None
+    checkpoint: _StoredCheckpoint | None = None
 
 
 class BatchJournal:
-    """Locked from opening to closing, so that two batches cannot both ask a question."""
+    """A batch's journal. It stays locked until `close`, so two batches cannot both ask a row."""
 
     def __init__(self, path: str | os.PathLike[str], fingerprint: dict[str, str]) -> None:
         self.path = Path(path).expanduser().resolve()
         self.found: dict[Key, Result | Checkpoint | None] = {}
         self._lock = threading.Lock()
-        self._size = 0
-        self._file = self._open_locked()
+        self._is_closed = False
+        busy = f"The journal {self.path} is in use. Wait for the batch that is using it."
+        self._file = AppendFile(self.path, busy)
         try:
-            self._read(fingerprint)
+            self._open(fingerprint)
         except BaseException:
-            self._file.close()
+            self._file.unlock()
             raise
 
     def write(self, key: Key, state: Result | Checkpoint | None) -> None:
-        is_checkpoint = isinstance(state, Checkpoint)
-        line = _Line(*key)
-        setattr(line, "checkpoint" if is_checkpoint else "result", state)
+        record = _record_line(key, state)
+        with self._lock:
+            if self._is_closed:
+                raise FileError(f"The batch has ended, so its journal {self.path} is closed.")
+            self._file.append([record], durable=False)
         # A lost result costs an answer, but a lost checkpoint would let tools run twice.
-        self._append(_encode(msgspec.to_builtins(line)), durable=is_checkpoint)
+        if isinstance(state, Checkpoint):
+            self._file.sync()  # Outside the lock, so that rows share the wait.
 
     def close(self) -> None:
-        with self._lock, self._file, contextlib.suppress(OSError):
-            os.fsync(self._file.fileno())
+        with self._lock, contextlib.suppress(FileError):
+            self._is_closed = True
+            self._file.sync()
+        self._file.unlock()
 
-    def _open_locked(self) -> io.FileIO:
-        import portalocker
-
-        require_ordinary(self.path)
-        try:
-            file = io.FileIO(self.path, "a+")
-        except OSError as error:
-            raise cannot_write(self.path, error) from None
-        try:
-            portalocker.lock(file, portalocker.LOCK_EX | portalocker.LOCK_NB)
-        except portalocker.LockException:
-            file.close()
-            raise FileError(
-                f"Cannot lock the journal {self.path}. Wait for the batch that is using it, or "
-                "put it on a local disk."
-            ) from None
-        return file
-
-    def _read(self, fingerprint: dict[str, str]) -> None:
-        self._file.seek(0)
-        data = self._file.readall()
-        header = _encode(_FORMAT | {"fingerprint": fingerprint})
-        if header.startswith(data) and data != header:  # New, or torn in its first line.
-            self._append(header, durable=True)
+    def _open(self, fingerprint: dict[str, str]) -> None:
+        lines = Lines(data := self._file.read(), self.path)
+        fresh = line({"format": _FORMAT, "version": VERSION, "fingerprint": fingerprint})
+        if lines.is_unwritten(_FORMAT):
+            self._file.append([fresh], durable=True)
             return
-        first, *lines = data.split(b"\n")
-        self._require_same_batch(first.removeprefix(codecs.BOM_UTF8), fingerprint)
-        self._size = len(data)
-        for number, text in enumerate(lines, 2):
-            try:
-                if text.strip():
-                    line = msgspec.convert(json.loads(text), _Line)
-                    self.found[line.question, line.repeat] = line.result or line.checkpoint
-            except (ValueError, RecursionError) as error:
-                if number <= len(lines):
-                    raise FileError(
-                        f"Line {number} of {self.path} is damaged ({error}). Repair that line, "
-                        "or use another journal, which asks every question again."
-                    ) from None
-                self._size -= len(text)  # Torn by a crash in mid-write.
-        if data[self._size - 1] != ord("\n"):
-            self._append(b"\n", durable=False)
+        header = lines.header(_FORMAT, VERSION) or {}
+        self._require_same_batch(header.get("fingerprint"), fingerprint)
+        whole_bytes = lines.read(lambda text: self._take(text, header["version"]))
+        if header["version"] < VERSION:
+            self._file.replace([fresh, *(_record_line(*row) for row in self.found.items())])
+            self._open(fingerprint)
+        else:
+            self._file.keep(data[:whole_bytes])
 
-    def _require_same_batch(self, first_line: bytes, fingerprint: dict[str, str]) -> None:
-        try:
-            header = msgspec.json.decode(first_line, type=dict[str, Any])
-            saved = dict(header.pop("fingerprint"))
-        except (ValueError, KeyError, TypeError, msgspec.DecodeError):
-            header = {}
-        if header != _FORMAT:
+    def _take(self, text: bytes, version: int) -> None:
+        record = msgspec.convert(json.loads(text), _Record)
+        checkpoint = _checkpoint(record.checkpoint, version) if record.checkpoint else None
+        self.found[record.question, record.repeat] = record.result or checkpoint
+
+    def _require_same_batch(self, saved: Any, fingerprint: dict[str, str]) -> None:
+        if not isinstance(saved, dict):
             raise FileError(
                 f"{self.path} is not the journal of a batch that this agentwidget can read, so it "
                 "was left alone. Check the path."
@@ -119,20 +104,20 @@ class BatchJournal:
                 "so nothing was sent. Call it as before, or use another journal."
             )
 
-    def _append(self, data: bytes, *, durable: bool) -> None:
-        try:
-            with self._lock:
-                if self._file.seek(0, os.SEEK_END) != self._size:
-                    self._file.truncate(self._size)  # An earlier write broke off.
-                rest = memoryview(data)
-                while rest:
-                    rest = rest[self._file.write(rest) :]
-                self._size += len(data)
-            if durable:
-                os.fsync(self._file.fileno())
-        except OSError as error:
-            raise cannot_write(self.path, error) from None
+
+def _checkpoint(stored: _StoredCheckpoint, version: int) -> Checkpoint:
+    if version == VERSION:
+        return Checkpoint(stored.session_id, [(t, at, event_of(e)) for t, at, e in stored.log])
+    migration = Migration(conversation := Conversation())
+    for entry in stored.log:
+        migration.apply(*entry)
+    return Checkpoint(stored.session_id, conversation.log)
 
 
-def _encode(fields: Any) -> bytes:
-    return json.dumps(fields, separators=(",", ":")).encode() + b"\n"
+def _record_line(key: Key, state: Result | Checkpoint | None) -> bytes:
+    if isinstance(state, Checkpoint):
+        log = [(turn, at, fields_of(event)) for turn, at, event in state.log]
+        record = _Record(*key, checkpoint=_StoredCheckpoint(state.session_id, log))
+    else:
+        record = _Record(*key, result=state)
+    return line(msgspec.to_builtins(record))

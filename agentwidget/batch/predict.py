@@ -10,7 +10,7 @@ import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from ..backends.prose import plain_text
+from ..backends.formats.content import plain_text
 from ..conversation.errors import AgentError, RunFailed, UsageError
 from ..conversation.turn import Turn
 from ..session.link import Link

@@ -47,7 +47,7 @@ def result_of(turn: Turn) -> Result:
     return Result(
         answer=turn.text if turn.status == "completed" else turn.text or None,
         status=turn.status,
-        error=turn.error or turn.notice or _waiting(turn),
+        error=turn.error or (turn.notice if turn.status == "stopped" else _waiting(turn)),
         tool_calls=[
             {
                 "name": call.name,

@@ -2,39 +2,86 @@
 
 from __future__ import annotations
 
+import re
 from typing import Literal
 
 from .parts import Part, Text
 
+_FEW_IDS = 8
+"""An id that comes back within this many deltas shows that the server's ids are stable."""
+_SPACE = re.compile(r"\s*")
+_SENTENCE_END = tuple(".!?:。！？>")
+
+
+def runs_on(before: str, after: str) -> bool:
+    """Whether two deltas with different ids read as one message, rather than as two."""
+    if before[-1:].isspace() or not (
+        after[:1].isupper() or after.startswith(("<name>", "<think>"))
+    ):
+        return True
+    return not (before.endswith(_SENTENCE_END) or " " in before.strip())
+
 
 class Drafts:
-    """The texts of one kind whose finished message has not arrived yet."""
+    """The texts of one kind whose finished message has not arrived yet.
+
+    A draft is open until a tool returns, and sealed from then on: it takes no more deltas, but
+    a late finished message may still restate it.
+    """
 
     def __init__(self, kind: Literal["text", "reasoning"], parts: list[Part]) -> None:
         self._kind = kind
         self._parts = parts
         self._open: dict[str | None, Text] = {}
         self._sealed: list[Text] = []
+        self._before_call: set[Text] = set()
         self._before_restart: list[Text] = []
+        self._loose: Text | None = None
+        """The newest draft, as long as each of its deltas has had a new id."""
+        self._loose_ids: dict[str | None, None] = {}
 
     def append(self, text: str, id: str | None, agent: str | None) -> None:
-        draft = self._open.get(id)
+        if self._loose and self._is_early_repeat(id):
+            self._separate()
+        draft, loose = self._open.get(id), self._loose
         if draft is None:
-            draft = self._open[id] = self._add(id, agent)
+            is_last = loose and loose is self._parts[-1] and loose.agent == agent
+            if loose and is_last and (len(loose.chunks) > 2 or runs_on(loose.chunks[-1], text)):
+                draft = loose
+            else:
+                draft = self._loose = self._open[id] = self._add(id, agent)
+                self._loose_ids = {}
+            self._loose_ids[id] = None
         draft.chunks.append(text)
 
     def finish(self, text: str, id: str | None, agent: str | None) -> None:
-        text = self._without_sealed(text)
+        """A whole message takes the place of the drafts that it restates."""
+        if self._loose and self._is_early_repeat(id) and not _is_within(self._loose.text, text):
+            self._separate()
+        drafts, text = self._restated(text, id)
+        for draft in drafts:
+            self._close(draft)
         if not text:
             return
-        part = self._take_draft(text, id) or self._add(id, agent)
+        part, *fragments = drafts or [self._add(id, agent)]
         part.done = True
         if part.text != text or (agent and part.agent != agent):
             part.chunks, part.agent = [text], agent or part.agent
             part.revision += 1
-        if repeated := next((old for old in self._before_restart if old.text == text), None):
+        repeated = next((old for old in self._before_restart if old.text == text), None)
+        if repeated:
             self._before_restart.remove(repeated)
-            void(repeated)
+        remove(self._parts, [*fragments, repeated] if repeated else fragments)
+
+    def withdraw(self, id: str | None) -> None:
+        """Drop the open draft that has this id among its deltas'."""
+        if draft := self._own(id):
+            self._close(draft)
+            remove(self._parts, [draft])
+
+    def note_call(self) -> None:
+        """Text that resembles a draft from before a call may well be another message."""
+        self._before_call.update(self._open.values())
 
     def seal(self) -> None:
         """Later deltas begin a new message, even under the same id."""
@@ -42,14 +89,14 @@ class Drafts:
             draft.done = True
             self._sealed.append(draft)
         self._open.clear()
+        self._before_call.clear()
+        self._loose, self._loose_ids = None, {}
 
-    def restart(self, first_part: int) -> list[Text]:
+    def restart(self, earlier: list[Part]) -> list[Text]:
         """Let the new attempt replace what it says again. Returns what was left unfinished."""
         abandoned = list(self._open.values())
         self.forget()
-        self._before_restart = [
-            p for p in self._parts[first_part:] if isinstance(p, Text) and p.kind == self._kind
-        ]
+        self._before_restart = [p for p in earlier if isinstance(p, Text) and p.kind == self._kind]
         return abandoned
 
     def forget(self) -> None:
@@ -62,27 +109,79 @@ class Drafts:
         self._parts.append(part)
         return part
 
-    def _without_sealed(self, text: str) -> str:
-        """A finished message may arrive late, or repeat text from before a tool ran."""
-        if any(text == draft.text for draft in self._open.values()):
-            return text
-        for draft in list(self._sealed):
-            if text and text.startswith(draft.text):
-                text = text[len(draft.text) :].lstrip("\n")
-                self._sealed.remove(draft)
-        return text
+    def _own(self, id: str | None) -> Text | None:
+        return self._loose if id in self._loose_ids else self._open.get(id)
 
-    def _take_draft(self, text: str, id: str | None) -> Text | None:
-        if id in self._open:
-            return self._open.pop(id)
-        for key, draft in self._open.items():
+    def _is_early_repeat(self, id: str | None) -> bool:
+        return id in self._loose_ids and len(self._loose_ids) <= _FEW_IDS
+
+    def _close(self, draft: Text) -> None:
+        del self._open[draft.id]
+        if draft is self._loose:
+            self._loose, self._loose_ids = None, {}
+
+    def _separate(self) -> None:
+        """The ids are stable after all, so each delta of the loose draft began a message."""
+        loose, ids = self._loose, list(self._loose_ids)
+        self._loose, self._loose_ids = None, {}
+        if loose and len(ids) > 1:
+            later = [
+                Text(self._kind, id, loose.agent, [chunk])
+                for id, chunk in zip(ids[1:], loose.chunks[1:], strict=True)
+            ]
+            loose.chunks = loose.chunks[:1]
+            after = self._parts.index(loose) + 1
+            self._parts[after:after] = later
+            self._open |= {draft.id: draft for draft in later}
+
+    def _restated(self, text: str, id: str | None) -> tuple[list[Text], str]:
+        """The open drafts that a finished message replaces, and the text that takes their place.
+
+        Sealed drafts stay where they are, so what they said is taken off the front of the text.
+        """
+        own, drafts = self._own(id), [*self._sealed, *self._open.values()]
+        for draft in (own, *self._open.values()):
+            if draft and draft.text == text:
+                return [draft], text
+        sealed = len(self._sealed)
+        for first in range(len(drafts)):
+            ends = _spelled_by(text, drafts, first)
+            run, kept = drafts[first : first + len(ends)], max(0, min(sealed - first, len(ends)))
+            is_exact = bool(run) and not text[ends[-1] :].strip()
+            is_current = len(run) > kept and run[-1] not in self._before_call
+            if (is_exact or is_current) and (own is None or own in run):
+                del self._sealed[first : first + kept]
+                rest = text[ends[kept - 1] :].lstrip("\n") if kept else text
+                return run[kept:], rest if rest.strip() or len(run) > kept else ""
+        if own and not (id is None and own in self._before_call):
+            return [own], text
+        for draft in self._open.values():
             # The OpenAI Agents template finishes a message under its tool call's id.
-            if key is None or id is None or text.lstrip().startswith(draft.text.strip()):
-                return self._open.pop(key)
-        return None
+            is_same = id is None or draft.id is None or _is_within(draft.text, text)
+            if is_same and draft not in self._before_call:
+                return [draft], text
+        return [], text
 
 
-def void(part: Text) -> None:
-    # Emptied rather than removed: decisions in the log name calls by their position.
-    part.chunks, part.done = [], True
-    part.revision += 1
+def _spelled_by(text: str, drafts: list[Text], first: int) -> list[int]:
+    """Where each draft from `first` on ends in the text, as long as they spell its beginning."""
+    ends: list[int] = []
+    for number in range(first, len(drafts)):
+        gap = _SPACE.match(text, ends[-1] if ends else 0)
+        start, words = gap.end() if gap else 0, drafts[number].text.strip()
+        if not text.startswith(words, start):
+            break
+        ends.append(start + len(words))
+    return ends
+
+
+def _is_within(draft: str, finished: str) -> bool:
+    """Whether the finished text is the draft with a little added, such as footnote marks."""
+    characters = iter(finished)
+    is_close = 2 * len(draft) >= len(finished) or finished.startswith(draft)
+    return is_close and all(character in characters for character in draft.strip())
+
+
+def remove(parts: list[Part], unwanted: list[Text]) -> None:
+    if gone := set(unwanted):
+        parts[:] = [part for part in parts if part not in gone]

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from .content import Content, FileContent, text_in
 from .decisions import Decision
 
 Status = Literal["running", "interrupted", "completed", "failed", "stopped"]
@@ -47,16 +48,33 @@ class Moved(_Event, frozen=True):
     conversation_id: str
 
 
+class FileStored(_Event, frozen=True):
+    """The bytes of a file, kept once however many turns refer to it."""
+
+    digest: str
+    data: bytes
+
+
+class Unrecognized(_Event, frozen=True):
+    """A line of a kind that a later release wrote. It is saved again as it is."""
+
+    fields: dict[str, Any]
+
+
 # What the client did.
 
 
 class Asked(_Event, frozen=True):
     """A turn begins. Turns from `replaces` on are left out of the history from now on."""
 
-    prompt: str
+    content: tuple[Content, ...]
     input: Any = None
     source: Source = "live"
     replaces: int | None = None
+
+    @property
+    def prompt(self) -> str:
+        return text_in(self.content)
 
 
 class Started(_Event, frozen=True):
@@ -77,9 +95,9 @@ class Rejoining(_Event, frozen=True):
 
 
 class Decided(_Event, frozen=True):
-    """A decision on the call at `part`; None takes back one that has not been sent."""
+    """A decision on the call with this `key`; None takes back one that has not been sent."""
 
-    part: int
+    key: str
     decision: Decision | None
     by: str
     name: str = ""
@@ -135,6 +153,12 @@ class TextDone(_Event, frozen=True):
     agent: str | None = None
 
 
+class TextWithdrawn(_Event, frozen=True):
+    """The unfinished message with this id was no answer. It follows again as reasoning."""
+
+    id: str | None = None
+
+
 class ReasoningDelta(_Event, frozen=True):
     """More of the model's reasoning."""
 
@@ -156,16 +180,27 @@ class HandedOver(_Event, frozen=True):
 
 
 class ToolCalled(_Event, frozen=True):
+    """A tool call. `hosted` marks one that the model's provider ran, such as a web search.
+
+    `id` is the server's, which may be reused or missing. `key` is the call's one name in the
+    conversation: a backend leaves it out, and the session fills it in.
+    """
+
     id: str
     name: str
     arguments: Any
+    hosted: bool = False
+    key: str = ""
 
 
 class ToolReturned(_Event, frozen=True):
+    """The result of the oldest call with this `id` that has none."""
+
     id: str
     output: Any
     failed: bool = False
     name: str | None = None
+    key: str = ""
 
 
 class ApprovalRequested(_Event, frozen=True):
@@ -178,19 +213,39 @@ class ApprovalRequested(_Event, frozen=True):
     description: str | None = None
     is_question: bool = False
     wire: Any = None
+    key: str = ""
+
+
+class FileProduced(_Event, frozen=True):
+    """A file from the model, or from the call with this `key`."""
+
+    file: FileContent
+    key: str | None = None
+
+
+class StateSaved(_Event, frozen=True):
+    """Any JSON that the backend needs in later runs. It gets the latest as `request.state`."""
+
+    state: Any
 
 
 class Cited(_Event, frozen=True):
+    """A source of the answer."""
+
     title: str
     url: str | None = None
 
 
 class TokensUsed(_Event, frozen=True):
+    """The tokens of one model call. A turn adds them up."""
+
     input: int
     output: int
 
 
 class CustomOutputs(_Event, frozen=True):
+    """The agent's `custom_outputs`. Dicts are merged, and anything else replaces the last."""
+
     value: Any
 
 
@@ -227,6 +282,8 @@ Event = (
     Instructed
     | Identified
     | Moved
+    | FileStored
+    | Unrecognized
     | Asked
     | Started
     | Sending
@@ -237,12 +294,15 @@ Event = (
     | Accepted
     | TextDelta
     | TextDone
+    | TextWithdrawn
     | ReasoningDelta
     | ReasoningDone
     | HandedOver
     | ToolCalled
     | ToolReturned
     | ApprovalRequested
+    | FileProduced
+    | StateSaved
     | Cited
     | TokensUsed
     | CustomOutputs

@@ -7,11 +7,15 @@ import uuid
 from collections import defaultdict
 from datetime import datetime, timezone
 
+from msgspec.structs import replace
+
 from . import events as ev
 from .decisions import Decision, Edit
-from .drafts import Drafts, void
+from .drafts import Drafts, remove
 from .parts import Text, ToolCall
 from .turn import Run, Turn
+
+_CALL_EVENTS = (ev.ToolCalled, ev.ApprovalRequested, ev.ToolReturned)
 
 
 class Fold:
@@ -20,11 +24,26 @@ class Fold:
         self._texts = Drafts("text", turn.parts)
         self._thoughts = Drafts("reasoning", turn.parts)
         self._unanswered: dict[str, list[ToolCall]] = defaultdict(list)
+        self._calls: dict[str, ToolCall] = {}
         self._agent: str | None = None
         self._cited: set[ev.Cited] = set()
         self._abandoned: list[Text] = []
         self._parts_at_restart = 0
         self._mark()
+
+    def keyed(self, event: ev.Event) -> ev.Event:
+        """The event with the key of its call: the one that it answers or repeats, or a new one."""
+        if not isinstance(event, _CALL_EVENTS) or event.key:
+            return event
+        if isinstance(event, ev.ToolReturned):
+            calls = self._unanswered[event.id]
+        else:
+            calls = self._repeated_by(event)
+        if calls and calls[0].decision and isinstance(event, ev.ApprovalRequested):
+            calls = calls[1:]  # The agent asks again, so the first decision stays on record.
+        return replace(
+            event, key=calls[0].key if calls else f"{self.turn.index}.{len(self._calls)}"
+        )
 
     def apply(self, event: ev.Event, at: float) -> None:
         if type(event) is ev.TextDelta:  # First, because nearly every event is one.
@@ -40,6 +59,8 @@ class Fold:
         match event:
             case ev.TextDone():
                 self._texts.finish(event.text, event.id, event.agent or self._agent)
+            case ev.TextWithdrawn():
+                self._texts.withdraw(event.id)
             case ev.ReasoningDelta():
                 self._thoughts.append(event.text, event.id, self._agent)
             case ev.ReasoningDone():
@@ -52,17 +73,15 @@ class Fold:
             case ev.ToolReturned():
                 self._return(event, at)
             case ev.ApprovalRequested():
+                if (earlier := self._repeated_by(event)) and earlier[0].key != event.key:
+                    self._unanswered[event.id].remove(earlier[0])
                 call = self._call(event, at)
-                if call.decision:  # The agent asks again, so the first decision stays on record.
-                    self._unanswered[call.id].remove(call)
-                    call = self._call(event, at)
                 call.approval = event
                 _open(call)
             case ev.Decided():
-                part = self.turn.parts[event.part]
-                if not isinstance(part, ToolCall):
-                    raise TypeError("a decision names something that is not a call")
-                _decide(part, event.decision, event.by, at)
+                if event.key not in self._calls:
+                    raise ValueError("a decision names no call of its turn")
+                _decide(self._calls[event.key], event.decision, event.by, at)
             case _:
                 return False
         return True
@@ -112,25 +131,30 @@ class Fold:
             case ev.Unknown():
                 turn.unknown_events.append(event.data)
 
+    def _repeated_by(self, event: ev.ToolCalled | ev.ApprovalRequested) -> list[ToolCall]:
+        """Servers reuse ids, so a repeat also has the name and the arguments."""
+        return [
+            call
+            for call in self._unanswered[event.id]
+            if call.name == event.name
+            and event.arguments in (call.proposed_arguments, call.arguments)
+        ]
+
     def _call(self, event: ev.ToolCalled | ev.ApprovalRequested, at: float) -> ToolCall:
-        """The call that the event repeats, or else a new one. Servers reuse ids."""
-        same_id = self._unanswered[event.id]
-        for call in same_id:
-            if call.name == event.name and event.arguments in (
-                call.proposed_arguments,
-                call.arguments,
-            ):
-                return call
-        call = ToolCall(event.id, event.name, event.arguments, event.arguments, self._agent)
-        call.started_at = at
-        same_id.append(call)
-        self.turn.parts.append(call)
+        if (call := self._calls.get(event.key)) is None:
+            arguments, is_hosted = event.arguments, getattr(event, "hosted", False)
+            call = ToolCall(event.key, event.id, event.name, arguments, arguments, self._agent)
+            call.started_at, call.hosted = at, is_hosted
+            self._calls[event.key] = call
+            self._unanswered[event.id].append(call)
+            self.turn.parts.append(call)
+            self._texts.note_call()
+            self._thoughts.note_call()
         return call
 
     def _return(self, event: ev.ToolReturned, at: float) -> None:
-        if not self._unanswered[event.id]:
-            self._call(ev.ToolCalled(event.id, event.name or "tool", {}), at)
-        call = self._unanswered[event.id].pop(0)
+        call = self._call(ev.ToolCalled(event.id, event.name or "tool", {}, key=event.key), at)
+        self._unanswered[call.id].remove(call)
         call.output, call.failed, call.returned = event.output, event.failed, True
         call.ended_at, call.ticket = at, None
         call.revision += 1
@@ -158,15 +182,15 @@ class Fold:
     def _restart(self) -> None:
         """Unfinished text stays until the new attempt has something to put in its place."""
         for drafts in (self._texts, self._thoughts):
-            self._abandoned += drafts.restart(self._first_part)
+            self._abandoned += drafts.restart(self.turn.parts[self._first_part :])
         self._parts_at_restart = len(self.turn.parts)
         for call in self.turn.open_calls:  # The new attempt asks for what it still needs.
             call.ticket = None
             call.revision += 1
 
     def _void_abandoned(self) -> None:
-        while self._abandoned:
-            void(self._abandoned.pop())
+        remove(self.turn.parts, self._abandoned)
+        self._abandoned = []
 
     def _rewind(self) -> None:
         turn = self.turn

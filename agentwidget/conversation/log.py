@@ -26,13 +26,17 @@ class Conversation:
         for turn in self.turns:
             turn.desk = desk
 
-    def apply(self, entry: ev.Entry) -> None:
+    def apply(self, entry: ev.Entry) -> ev.Entry:
+        """Gives the entry as it is logged: a call's event gains its key."""
         index, at, event = entry
         if type(event) is ev.TextDelta and index is not None:
             self._folds[index].apply(event, at)
         else:
-            self._route(index, at, event)
+            if index is not None and index < len(self._folds):
+                entry = (index, at, self._folds[index].keyed(event))
+            self._route(*entry)
         self.log.append(entry)
+        return entry
 
     def _route(self, index: int | None, at: float, event: ev.Event) -> None:
         match event:
@@ -42,6 +46,8 @@ class Conversation:
                 self.actor = event.actor
             case ev.Moved():
                 self.moved_to = event.conversation_id
+            case ev.FileStored() | ev.Unrecognized():
+                pass
             case ev.Asked():
                 if index != len(self.turns):
                     raise ValueError("turns are out of order")

@@ -28,11 +28,15 @@ class Text:
 
     @property
     def text(self) -> str:
-        text = "".join(self.chunks)
-        if text.isascii():
-            return text
-        # A server written in JavaScript can split an emoji between two deltas.
-        return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+        return joined(self.chunks)
+
+
+def joined(chunks: list[str]) -> str:
+    text = "".join(chunks)
+    if text.isascii():
+        return text
+    # A server written in JavaScript can split an emoji between two deltas.
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -49,11 +53,13 @@ class ToolCall:
         decision: What was decided, if the call needed approval; see also `decided_by`.
     """
 
+    key: str
     id: str
     name: str
     arguments: Any
     proposed_arguments: Any
     agent: str | None = None
+    hosted: bool = False
     output: Any = None
     returned: bool = False
     failed: bool = False

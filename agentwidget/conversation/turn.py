@@ -130,7 +130,9 @@ class Turn:
 
     @property
     def notice(self) -> str | None:
-        """What to know about a turn that was stopped."""
+        """What to know about a turn that was stopped, or that completed with nothing to show."""
+        if self.status == "completed" and self.source == "live" and not self._shows_anything:
+            return self._why_empty
         if self.status != "stopped":
             return None
         if self.detached:
@@ -154,7 +156,7 @@ class Turn:
     def tokens(self) -> TokensUsed | None:
         """The tokens that the agent reported, or else those that its traces count."""
         counts = [run.trace.tokens for run in self.runs if run.trace and run.trace.tokens]
-        if self.usage or not counts:
+        if not counts or (self.usage and self.usage.input + self.usage.output):
             return self.usage
         return TokensUsed(*map(sum, zip(*counts, strict=True)))
 
@@ -217,6 +219,26 @@ class Turn:
         if any(run.trace and run.trace.trace_id for run in self.runs):
             return FeedbackState("kept", "Kept in the conversation, but not stored in MLflow.")
         return FeedbackState("kept", "Kept in the conversation. It has no trace to be stored on.")
+
+    @property
+    def _shows_anything(self) -> bool:
+        return any(isinstance(p, ToolCall) for p in self.parts) or bool(self.text.strip())
+
+    @property
+    def _why_empty(self) -> str:
+        if self.unknown_events:
+            return (
+                "The agent sent no answer, only data that has no meaning here. It is under "
+                "Inspect, and in `turn.unknown_events`."
+            )
+        if self.reasoning.strip():
+            return "The model only reasoned, and gave no answer. It may have run out of tokens."
+        if self.custom_outputs is not None:
+            return (
+                "The agent sent no answer, only custom outputs. They are under Inspect, and in "
+                "`turn.custom_outputs`."
+            )
+        return "The agent finished without an answer."
 
     def _session(self) -> Desk:
         if self.desk is None:

@@ -12,19 +12,14 @@ from ..conversation import events as ev
 from ..conversation.decisions import Approve, Decision, Edit
 from ..conversation.errors import UsageError
 from ..conversation.fold import decided_arguments
-from ..conversation.parts import Part, ToolCall
+from ..conversation.parts import ToolCall
 from ..conversation.turn import Turn
 
 AUTOMATIC_RESUMES = 100
 """After this many in a row a person is asked, in case the agent is in a loop."""
 
 
-def positions(turn: Turn) -> dict[Part, int]:
-    """The log names a call by its position, as servers reuse ids."""
-    return {part: position for position, part in enumerate(turn.parts)}
-
-
-def decided(position: int, call: ToolCall, decision: Decision, by: str) -> ev.Decided:
+def decided(call: ToolCall, decision: Decision, by: str) -> ev.Decided:
     """The event for a decision, or an error if the agent would not accept it."""
     if not isinstance(decision, Decision):
         hint = "Add the brackets, as in" if isinstance(decision, type) else "Use"
@@ -47,7 +42,7 @@ def decided(position: int, call: ToolCall, decision: Decision, by: str) -> ev.De
         _require_known(decision, call)
     decision = copy.deepcopy(decision)  # What was decided must not change with the caller's dict.
     arguments = decided_arguments(call, decision)
-    return ev.Decided(position, decision, by, call.name, arguments)
+    return ev.Decided(call.key, decision, by, call.name, arguments)
 
 
 def _require_known(edit: Edit, call: ToolCall) -> None:
@@ -64,21 +59,20 @@ def _require_known(edit: Edit, call: ToolCall) -> None:
 
 def automatic(turn: Turn, policy: Policy | None, always_allowed: set[str]) -> Iterator[ev.Decided]:
     """What the policy decides, and failing that, "always allow"."""
-    position = positions(turn)
     for call in turn.open_calls:
         if policy:
             try:
                 # A copy, so that a policy cannot change the arguments other than by an Edit.
                 if (decision := policy(own := copy.deepcopy(call))) is not None:
                     name = getattr(policy, "__name__", type(policy).__name__)
-                    yield decided(position[call], own, decision, f"policy {name}")
+                    yield decided(own, decision, f"policy {name}")
                     continue
             except Exception as error:
                 call.note = f"The policy did not decide: {type(error).__name__}: {error}"
                 call.revision += 1
                 continue
         if call.name in always_allowed and "approve" in call.allowed:
-            yield decided(position[call], call, Approve(), "always allow")
+            yield decided(call, Approve(), "always allow")
 
 
 def person(actor: str | None, via: str) -> str:

@@ -12,6 +12,7 @@ from ..backends.base import Agent
 from ..backends.options import Options
 from ..conversation import events as ev
 from ..conversation import limits
+from ..conversation.content import text_content
 from ..conversation.decisions import Decision, require_json
 from ..conversation.errors import AgentError, UsageError
 from ..conversation.parts import ToolCall, as_text
@@ -117,7 +118,7 @@ class Engine:
                     "run since. Send a new message instead."
                 )
             index = len(self.conversation.turns)
-            asked = ev.Asked(prompt, copy.deepcopy(input), replaces=replaces)
+            asked = ev.Asked(text_content(prompt), copy.deepcopy(input), replaces=replaces)
             self.ledger.commit([(index, asked), (index, started())])
             return self._launch(self.conversation.turns[index], [], tap)
 
@@ -158,8 +159,8 @@ class Engine:
                     "That call is not waiting for a decision; it may have been decided already. "
                     "`session.pending` lists the calls that wait."
                 )
-            by, position = approvals.person(self.actor, via), approvals.positions(turn)
-            made: list[ev.Event] = [approvals.decided(position[c], c, d, by) for c, d in decisions]
+            by = approvals.person(self.actor, via)
+            made: list[ev.Event] = [approvals.decided(c, d, by) for c, d in decisions]
             if len(made) == len(pending):
                 return self._launch(turn, [*made, resumed(turn)])
             self.ledger.commit((turn.index, event) for event in made)
@@ -223,4 +224,4 @@ class Engine:
 
 
 def _undone(turn: Turn, call: ToolCall) -> tuple[int, ev.Decided]:
-    return turn.index, ev.Decided(turn.parts.index(call), None, "", call.name)
+    return turn.index, ev.Decided(call.key, None, "", call.name)

@@ -9,9 +9,8 @@ from pathlib import Path
 
 from ..conversation.events import Event
 from ..conversation.log import Conversation
-from . import file_format
-from .file_format import Header
-from .journal import Journal, require_no_writer
+from ..storage.conversation_file import Header
+from ..storage.journal import Journal, save
 
 Listener = Callable[[int | None], None]
 """Told the index of the turn that changed, under the lock. It must return at once."""
@@ -27,8 +26,7 @@ class Ledger:
 
     def record(self, turn: int | None, event: Event) -> None:
         """For what has already happened. The caller holds the lock."""
-        entry = (turn, time.time(), event)
-        self.conversation.apply(entry)
+        entry = self.conversation.apply((turn, time.time(), event))
         if self.journal:
             self.journal.append(entry)
             self._release_if_idle(self.journal)
@@ -62,11 +60,7 @@ class Ledger:
                 self.commit([])
                 return
             entries = list(self.conversation.log)
-        file_format.require_ordinary(path)
-        require_no_writer(path)
-        if not self.conversation.turns:
-            file_format.require_no_turns(path)
-        file_format.write(path, header, entries)
+        save(path, header, entries)
 
     def _release_if_idle(self, journal: Journal) -> None:
         active = self.conversation.active

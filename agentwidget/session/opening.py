@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from ..backends.connect import label_of
+from ..backends.formats.content import plain_text
 from ..backends.options import Options
-from ..backends.prose import plain_text
 from ..conversation import events as ev
+from ..conversation.content import text_content
 from ..conversation.errors import UsageError
 from ..conversation.log import Conversation
+from ..storage.conversation_file import Header, Saved
+from ..storage.journal import Journal
 from ..workspace.targets import Target
-from .file_format import Header, Saved
-from .journal import Journal
 from .ledger import Ledger
 
 
@@ -40,7 +41,7 @@ def open_ledger(target: Target | Any, options: Options, saved: Saved | None) -> 
         saved = journal.open(fresh)
         _require_same_agent(saved.header, fresh, journal.path)
     if saved is None:
-        saved = Saved(fresh, Conversation(), 0)
+        saved = Saved(fresh, Conversation())
     _require_same_identity(saved, options)
     ledger = Ledger(saved.header, saved.conversation, journal)
     if history and not saved.conversation.log:
@@ -51,11 +52,14 @@ def open_ledger(target: Target | Any, options: Options, saved: Saved | None) -> 
 def numbered(
     events: Iterator[ev.Event] | Sequence[ev.Event],
 ) -> Iterator[tuple[int | None, ev.Event]]:
-    """Give each event of a conversation's opening turns its turn's index."""
-    turn = -1
+    """Give each event of a conversation's opening turns its turn's index, and calls their keys."""
+    turn, scratch = -1, Conversation()
     for event in events:
         turn += isinstance(event, ev.Asked)
-        yield (None if isinstance(event, ev.Instructed) else turn), event
+        index, _, keyed = scratch.apply(
+            (None if isinstance(event, ev.Instructed) else turn, 0, event)
+        )
+        yield index, keyed
 
 
 def _history_events(history: Sequence[Mapping[str, Any]]) -> Iterator[ev.Event]:
@@ -74,7 +78,7 @@ def _history_events(history: Sequence[Mapping[str, Any]]) -> Iterator[ev.Event]:
         if role == "user" and in_turn:
             yield ev.Ended("completed")
         if role == "user" or not in_turn:
-            yield ev.Asked(content if role == "user" else "", source="history")
+            yield ev.Asked(text_content(content if role == "user" else ""), source="history")
         if role == "assistant":
             yield ev.TextDone(content)
         in_turn = True

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from ..backends.connect import checked_target
 from ..backends.options import Options
 from ..conversation import transcript
@@ -16,9 +18,9 @@ from ..conversation.errors import RunFailed, UsageError
 from ..conversation.events import Event
 from ..conversation.parts import ToolCall
 from ..conversation.turn import Turn
-from . import file_format
+from ..storage import conversation_file
+from ..storage.conversation_file import Saved
 from .engine import Engine
-from .file_format import Saved
 from .link import Link
 from .opening import header_for, open_ledger
 from .turn_job import Tap, TurnJob
@@ -65,7 +67,7 @@ class Session:
             raise UsageError("A loaded conversation takes neither journal= nor history=.")
         if options.get("headers") and target is None:
             raise UsageError("Headers are not sent to an address from a file. Pass target= too.")
-        saved = file_format.read(Path(path).expanduser())
+        saved = conversation_file.read(Path(path).expanduser())
         header = saved.header
         if target is None:
             target = _missing(header.target) if header.in_kernel else header.target
@@ -173,6 +175,7 @@ class Session:
         engine = self._engine
         self._await_recall()
         header = header_for(engine.link.target, engine.options, self.session_id)
+        header = replace(header, parent=engine.ledger.header.parent)
         engine.ledger.save(Path(path).expanduser(), header)
 
     def to_markdown(self) -> str:

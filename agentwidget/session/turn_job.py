@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from ..backends.base import Agent, Request
 from ..conversation import events as ev
 from ..conversation import limits
-from ..conversation.errors import AgentError, DecidedElsewhere, FileError, RunFailed
+from ..conversation.errors import AgentError, DecidedElsewhere, FileError, RunFailed, UsageError
 from ..conversation.turn import Turn
 from ..transport.control import Control, Stopped
 from . import approvals
@@ -99,6 +99,13 @@ class TurnJob(Job):
     def _run(self, agent: Agent) -> None:
         ledger, turn, control = self._ledger, self.turn, self._control
         conversation = ledger.conversation
+        has_input = turn.input is not None or self._engine.options.input
+        if has_input and not agent.takes_input and not turn.runs[-1].decided:
+            raise UsageError(
+                f"input= is for a DurableAgentServer's custom handler, and {agent.name} has no use "
+                "for it, so nothing was sent. Leave it out, or pass the data as custom_inputs=.",
+                unsent=True,
+            )
         control.exchanges = turn.runs[-1].exchanges
         request = Request(
             run=turn.runs[-1],

@@ -37,7 +37,7 @@ def error_text(error: Any, depth: int = 0) -> str:
     if isinstance(error, dict) and depth < 5:
         for key in ("error", "detail", "message", "msg"):
             if error.get(key):
-                labels = [error.get(name) for name in ("code", "error_code", "integration_id")]
+                labels = list(map(error.get, ("code", "error_code", "integration_id", "param")))
                 if isinstance(error.get("loc"), list):
                     labels.append(".".join(map(str, error["loc"])))
                 label = ", ".join(str(label) for label in labels if label)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import contextlib
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -10,10 +9,10 @@ from typing import Any
 
 import httpx
 import msgspec
-from httpx_sse import EventSource
 
 from ..conversation import limits
-from .shapes import dig
+from .json_access import dig
+from .sse import server_events
 from .watchdog import Watchdog
 
 DONE = "[DONE]"
@@ -21,19 +20,9 @@ _impatience = Watchdog(0.15)
 _decode = msgspec.json.Decoder().decode
 
 
-class _EventStream(httpx.Response):
-    """The metered bytes as httpx-sse takes them. Events are UTF-8 whatever the headers say."""
-
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        super().__init__(200, headers={"content-type": "text/event-stream"}, content=chunks)
-        self._metered = chunks
-
-    def iter_text(self, chunk_size: int | None = None) -> Iterator[str]:
-        # The inherited one passes each chunk through three layers that have nothing to do here.
-        return codecs.iterdecode(self._metered, "utf-8-sig", "replace")
-
-
 class Reply:
+    """An HTTP response whose body is still to be read."""
+
     def __init__(
         self,
         response: httpx.Response,
@@ -49,6 +38,8 @@ class Reply:
         self._hang_up = hang_up
         self._chunks = self._metered(response.iter_bytes())
         self._event_bytes = 0
+        self.is_torn = False
+        """Whether the body ended in the middle of an event."""
 
     @property
     def is_stream(self) -> bool:
@@ -66,13 +57,21 @@ class Reply:
 
     def frames(self) -> Iterator[tuple[str, Any]]:
         """Each event's id, and its data in the form that `body` gives."""
-        for event in EventSource(_EventStream(self._chunks)).iter_sse():
+        for id, name, lines, is_ended in server_events(self._chunks):
             self._event_bytes = 0
-            if data := event.data:  # A comment line comes through as an empty event.
-                frame = self._parse(data)
-                if event.event == "error" and not (dig(frame, "type") or dig(frame, "error")):
+            text = "\n".join(lines)
+            frames = [self._parse(text)] if text else []
+            if len(lines) > 1 and type(frames[0]) is str and lines[0].startswith("{"):
+                frames = list(map(self._parse, lines))  # Events with no blank lines between.
+            # A last event counts without its blank line, unless it was cut short.
+            if not is_ended and not (
+                frames and (isinstance(frames[-1], dict) or frames[-1] == DONE)
+            ):
+                self.is_torn, frames = True, frames[:-1]
+            for frame in frames:
+                if name == "error" and not (dig(frame, "type") == name or dig(frame, "error")):
                     frame = {"error": frame or "no reason given"}  # Readers see only the data.
-                yield event.id, frame
+                yield id, frame
 
     def drain(self) -> None:
         """Read to the end after the closing event, so that the connection can be reused."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..conversation.errors import AgentError
-from ..transport.shapes import dig, items, text_at
+from ..transport.json_access import dig, items, text_at
 
 _CHAT_TASKS = ("llm/v1/chat",)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ..conversation.errors import AgentError, RequestError, SignInError
 from ..transport.credentials import Credentials, FixedHeaders
 from ..transport.http import Http
-from ..transport.shapes import items, text_at
+from ..transport.json_access import items, text_at
 from .catalog import App, Endpoint
 from .signin import AppCredentials, WorkspaceCredentials, load_config
 from .targets import Target, origin_of, parse_target

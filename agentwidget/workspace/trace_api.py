@@ -11,7 +11,7 @@ from ..conversation.errors import RequestError
 from ..transport.control import Control
 from ..transport.credentials import FixedHeaders
 from ..transport.http import Http
-from ..transport.shapes import dig, items, text_at
+from ..transport.json_access import dig, items, text_at
 from .trace_data import TraceData, TraceInfo, from_otlp
 from .traces import SEARCH_LIMIT, TraceStore
 

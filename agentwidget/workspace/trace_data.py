@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from ..transport.shapes import dig, items, text_at
+from ..transport.json_access import dig, items, text_at
 
 SESSION_KEY = "mlflow.trace.session"
 

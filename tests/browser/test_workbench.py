@@ -120,3 +120,14 @@ def test_a_replay_waits_for_the_presenter(lab):
     chat.button("New conversation").click()
     expect(chat.turns).to_have_count(0)
     expect(chat.root.locator(".suggestions button").first).to_have_text("Refund order 1042")
+
+
+def test_a_turn_with_no_answer_points_to_its_unknown_events(lab):
+    chat = lab.show("AgentChat(puppet)")
+    lab.python("puppet.end({'type': 'forecast', 'rain': 'at noon'})")
+    chat.ask("Will it rain?")
+    expect(chat.turns.last).to_contain_text("only data that has no meaning here")
+    chat.button("Inspect").click()
+    chat.button("Unknown events").click()
+    expect(chat.root.locator(".panel")).to_contain_text('"rain": "at noon"')
+    photograph(chat, "unknown-events")

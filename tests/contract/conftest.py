@@ -1,5 +1,4 @@
 import contextlib
-import os
 
 import pytest
 
@@ -7,12 +6,6 @@ from agentwidget import Session
 from tests.standins.loopback import serve
 
 from .tape import Tape
-
-
-@pytest.fixture(scope="package", autouse=True)
-def _recordings():
-    if not os.environ.get("AGENTWIDGET_RECORDINGS"):
-        pytest.skip("The contract suite is left out: AGENTWIDGET_RECORDINGS is not set.")
 
 
 @pytest.fixture(scope="package")

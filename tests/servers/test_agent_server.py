@@ -123,12 +123,9 @@ def test_an_answer_that_only_resembles_a_marker_stays_whole(server, connect, tex
 
 def test_unknown_events_are_kept_and_not_fatal(server, connect):
     odd = {"type": "progress", "percent": 50}
-    server.agent = Says(odd, done({"type": "web_search_call", "id": "w"}), message("Found."))
+    server.agent = Says(odd, message("Found."))
     turn = connect(server.url).ask("hi")
-    assert (turn.text, turn.unknown_events) == (
-        "Found.",
-        [odd, {"type": "web_search_call", "id": "w"}],
-    )
+    assert (turn.text, turn.unknown_events) == ("Found.", [odd])
 
 
 def test_no_trace_when_tracing_is_off(server, connect):

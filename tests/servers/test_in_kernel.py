@@ -111,7 +111,7 @@ def test_an_async_agent_that_exits_leaves_the_others_working(connect):
     assert connect(returns_later).ask("hi").text == "Got hi"
 
 
-@pytest.mark.parametrize("result", [None, 42, {"answer": 42}, [{"choices": []}]])
+@pytest.mark.parametrize("result", [None, 42, {"answer": 42}, [[]]])
 def test_a_result_that_is_no_answer_is_an_error(connect, result):
     with pytest.raises(AgentError, match=r"not an answer\. Return a string"):
         connect(lambda _messages: result).ask("hi")

@@ -14,11 +14,19 @@ DONE = b"data: [DONE]\n\n"
 
 
 class CannedServer(ThreadingHTTPServer):
-    """`chunks` answer a POST, and `state` is a Durable run's status."""
+    """`chunks` answer a POST, and `state` is a Durable run's status.
+
+    `framing` is "chunked", "length", or "close" for a body that ends with its connection. With
+    `cut`, the connection breaks after that many bytes. `info` answers GET /agent/info.
+    """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
+        self.reset()
+
+    def reset(self):
+        self.framing, self.cut, self.info, self.posts = "chunked", None, None, []
         self.status, self.content_type, self.chunks = 200, "text/event-stream", []
         self.state = {"status": "completed", "output": None}
 
@@ -41,18 +49,28 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         is_status = self.path.startswith("/api/invocations/")
-        body = json.dumps(self.server.state if is_status else {}).encode()
-        self._answer(200 if is_status else 404, "application/json", [body])
+        info = self.server.info if self.path == "/agent/info" else None
+        body = json.dumps(self.server.state if is_status else info or {}).encode()
+        self._answer(200 if is_status or info else 404, "application/json", [body])
 
     def do_POST(self):
-        self.rfile.read(int(self.headers["content-length"]))
-        self._answer(self.server.status, self.server.content_type, self.server.chunks)
+        server = self.server
+        server.posts.append(json.loads(self.rfile.read(int(self.headers["content-length"]))))
+        self._answer(server.status, server.content_type, server.chunks, server.framing, server.cut)
 
-    def _answer(self, status, content_type, chunks):
+    def _answer(self, status, content_type, chunks, framing="chunked", cut=None):
         self.send_response_only(status)
         self.send_header("content-type", content_type)
-        self.send_header("transfer-encoding", "chunked")
+        if framing == "chunked":
+            self.send_header("transfer-encoding", "chunked")
+        elif framing == "length":
+            self.send_header("content-length", sum(map(len, chunks)))
         self.end_headers()
-        for chunk in chunks:
-            self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
-        self.wfile.write(b"0\r\n\r\n")
+        for chunk in filter(None, chunks if cut is None else [b"".join(chunks)[:cut]]):
+            self.wfile.write(
+                b"%x\r\n%b\r\n" % (len(chunk), chunk) if framing == "chunked" else chunk
+            )
+        if framing == "close" or cut is not None:
+            self.close_connection = True
+        elif framing == "chunked":
+            self.wfile.write(b"0\r\n\r\n")

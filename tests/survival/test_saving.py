@@ -142,13 +142,13 @@ def test_a_torn_last_line_loses_only_that_line(saved, path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda data: data.replace(b'"version":1', b'"version":2'), "version 2.*Upgrade"),
+        (lambda data: data.replace(b'"version":2', b'"version":3'), "version 3.*Upgrade"),
         (lambda data: data.replace(b'"asked"', b'"asked', 1), "Line 2 .* is damaged"),
-        (lambda data: data.replace(b'"asked"', b'"exec"', 1), "Line 2 .* is damaged"),
+        (lambda data: data.replace(b'"asked"', b'"exec"', 1), "Line 3 .* is damaged"),
         (lambda data: data.replace(b'"turn":0', b'"turn":7', 1), "Line 2 .* is damaged"),
         (lambda data: data.replace(b'"turn":1', b'"turn":-1'), "is damaged"),
         (lambda data: data[:-2] + b",}\n", "is damaged"),
-        (lambda data: data.replace(b'"version":1', b'"version":"1"'), "not a format version"),
+        (lambda data: data.replace(b'"version":2', b'"version":"2"'), "not a format version"),
         (lambda data: data + b"[" * 100_000, "is damaged"),
         (lambda data: data.decode().encode("utf-16"), "not UTF-8"),
         (lambda _: b"name,age\nAda,36\n", "not a saved conversation"),

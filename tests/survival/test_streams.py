@@ -221,7 +221,7 @@ def test_awkward_bytes_give_the_same_text(start, behind_proxy):
         "id: 1\r\n: keep-alive\r\n",
         ": keep-alive\r\n",
         'data: {"type": "response.output_text.delta", "delta": "\\ud83d"}\r\n',
-        'data: {"type": "response.output_text.delta", "delta": "\\ude00", "x": NaN}\r\n',
+        'data: {"type": "response.output_text.delta", "delta": "\\ude00", "output_index": NaN}\r\n',
         "data: [DONE]\r\n\r\n",
     ]
     with FaultProxy(start("long-running", database=False).url) as source:

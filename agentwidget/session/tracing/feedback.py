@@ -13,7 +13,7 @@ from ...conversation import events as ev
 from ...conversation.errors import AgentError, RequestError, UsageError
 from ...conversation.turn import FeedbackState, Turn
 from ...transport.control import Control
-from ...transport.shapes import dig, items, text_at
+from ...transport.json_access import dig, items, text_at
 from ..job import Job, as_agent_error, start_thread
 from ..ledger import Ledger
 

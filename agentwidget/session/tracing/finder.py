@@ -12,7 +12,7 @@ from ...conversation import events as ev
 from ...conversation.errors import AgentError
 from ...conversation.turn import Run, Turn
 from ...transport.control import Control, Stopped
-from ...transport.shapes import dig
+from ...transport.json_access import dig
 from ...workspace.trace_data import TraceInfo
 from ..job import start_thread
 from ..ledger import Ledger

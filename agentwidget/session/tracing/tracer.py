@@ -14,7 +14,7 @@ from ...conversation.errors import AgentError, UsageError
 from ...conversation.run_log import by_run, final_reading
 from ...conversation.turn import Run, Turn
 from ...transport.control import Control
-from ...transport.shapes import dig
+from ...transport.json_access import dig
 from ...workspace.trace_data import TraceData, decoded
 from ..job import Job
 from ..ledger import Ledger

@@ -11,7 +11,7 @@ from typing import Any
 from ...conversation import events as ev
 from ...conversation.parts import ToolCall
 from ...conversation.turn import Turn
-from ...transport.shapes import dig, text_at
+from ...transport.json_access import dig, text_at
 from ...workspace.trace_data import decoded, span_id, tokens_of
 from ..clips import optional_clip, shortened
 

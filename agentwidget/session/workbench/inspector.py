@@ -48,7 +48,12 @@ def inspect(engine: Engine, turn: Turn) -> dict[str, Any]:
             }
         )
     custom_outputs = _without(all_secrets, turn.custom_outputs)
-    return {"custom_outputs": optional_clip(custom_outputs, _REQUEST_ROOM // 2), "runs": runs}
+    unknown_events = _without(all_secrets, turn.unknown_events) or None
+    return {
+        "custom_outputs": optional_clip(custom_outputs, _REQUEST_ROOM // 2),
+        "unknown_events": optional_clip(unknown_events, _REQUEST_ROOM // 2),
+        "runs": runs,
+    }
 
 
 def events(engine: Engine, turn: Turn, run: int, start: int) -> list[dict[str, Any]]:

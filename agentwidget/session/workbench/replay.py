@@ -8,7 +8,7 @@ from typing import Any
 
 from ...backends.replay import replay_agent
 from ...conversation.errors import UsageError
-from .. import file_format
+from ...storage import conversation_file
 from ..session import Session
 from .rerun import history_of
 
@@ -21,7 +21,7 @@ def replay_session(path: str | os.PathLike[str], speed: float = 1.0, **options: 
     """
     if isinstance(speed, bool) or not isinstance(speed, int | float) or not speed > 0:
         raise UsageError("speed must be a number above 0: 1 is the recorded pace, 2 twice that.")
-    saved = file_format.read(Path(path).expanduser())
+    saved = conversation_file.read(Path(path).expanduser())
     agent = replay_agent(saved.conversation, saved.header.target, speed)
     if not agent.suggestions:
         raise UsageError(f"{path} has no answer to play. Ask something, then save it again.")

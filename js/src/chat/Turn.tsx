@@ -84,7 +84,6 @@ function Outcome({ pane, turn, isLast, isSaved }: TurnProps) {
   );
   const mayRetry = isLast && head.status !== "interrupted" && !pane.agent.value.isRecording;
   const next = head.canRejoin ? action("rejoin", "Rejoin") : mayRetry && action("retry", "Retry");
-  const isEmpty = head.status === "completed" && head.isLive && head.partCount === 0;
   return (
     <>
       <Notice
@@ -93,7 +92,6 @@ function Outcome({ pane, turn, isLast, isSaved }: TurnProps) {
       >
         {!isSaved && next}
       </Notice>
-      {isEmpty && <p class="muted">The agent finished without an answer.</p>}
       {head.isSuperseded && <p class="muted">A later turn replaced this one.</p>}
     </>
   );

@@ -21,6 +21,7 @@ interface Run {
 
 interface Inspection {
   custom_outputs: Clip | null;
+  unknown_events: Clip | null;
   runs: Run[];
 }
 
@@ -51,6 +52,7 @@ export function Inspector({ pane, head }: Props) {
     ...(run.request ? ["Request"] : []),
     "Events",
     ...(value.custom_outputs ? ["Custom outputs"] : []),
+    ...(value.unknown_events ? ["Unknown events"] : []),
     ...run.snippets.map(({ label }) => label),
   ];
   const tab = tabs.find((name) => name === chosen) ?? tabs[0];
@@ -92,6 +94,7 @@ export function Inspector({ pane, head }: Props) {
       )}
       {tab === "Events" && <Events key={`${run.run} ${run.total}`} {...{ pane, head, run }} />}
       {tab === "Custom outputs" && <ClipBlock label="JSON" clip={value.custom_outputs} />}
+      {tab === "Unknown events" && <ClipBlock label="JSON" clip={value.unknown_events} />}
       {snippet && <CodeBlock {...snippet} />}
     </div>
   );

@@ -7,16 +7,18 @@ from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..conversation import events as ev
-from ..conversation.parts import ToolCall
-from .fields import tool_result
+from ...conversation import events as ev
+from ...conversation.parts import ToolCall
+from .common_fields import tool_result
 
 _Calls = OrderedDict[str, ev.ToolCalled]
 
 
-class CallBook:
-    def __init__(self, run_id: str, carried: Iterable[ToolCall]) -> None:
-        self._new_ids = (f"{run_id}-{number}" for number in itertools.count())
+class CallMatcher:
+    """One run's calls that have no result yet. `carried` are those of earlier runs."""
+
+    def __init__(self, id_prefix: str, carried: Iterable[ToolCall] = ()) -> None:
+        self._new_ids = (f"{id_prefix}-{number}" for number in itertools.count())
         self._carried: dict[str, ev.ToolCalled] = {}
         self._open: _Calls = OrderedDict()
         self._gated: _Calls = OrderedDict()
@@ -29,7 +31,7 @@ class CallBook:
                 self._open[made.id] = made
 
     def call(self, id: str | None, name: str, arguments: Any) -> Iterator[ev.Event]:
-        if id is None:
+        if not id:
             yield from self.settle()
             if again := _take(self._abandoned, name, arguments):
                 self._open[again.id] = again
@@ -42,7 +44,7 @@ class CallBook:
     def result(
         self, id: str | None, output: Any, failed: bool, name: str | None
     ) -> Iterator[ev.Event]:
-        if id is not None:
+        if id:
             self._open.pop(id, None)
             yield tool_result(id, output, failed, name)
             return

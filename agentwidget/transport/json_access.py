@@ -26,3 +26,14 @@ def number_at(value: Any, *keys: str) -> int | None:
 def items(value: Any, *keys: str) -> list[Any]:
     found = dig(value, *keys)
     return found if isinstance(found, list) else []
+
+
+def has_content(value: Any) -> bool:
+    """False for null, false, and texts, lists and objects that hold nothing else."""
+    pending = [value]
+    for item in pending:
+        if isinstance(item, dict | list):
+            pending += item.values() if isinstance(item, dict) else item
+        elif not (item is None or item is False or item == ""):
+            return True
+    return False

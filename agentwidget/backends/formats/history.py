@@ -7,14 +7,15 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from ..conversation.decisions import Approve, Reject
-from ..conversation.parts import Text, ToolCall, as_text
-from ..conversation.turn import Turn
-from .base import Request
+from ...conversation.decisions import Approve, Reject
+from ...conversation.parts import Part, Text, ToolCall, as_text
+from ...conversation.turn import Turn
+from ..base import Request
 
 Message = dict[str, Any]
 
 _LONGEST_ID = 64
+_EMPTY_RESULT = "The tool returned nothing."
 _NO_RESULT = "No result was received for this call. It may or may not have run."
 
 
@@ -22,7 +23,7 @@ def plain_messages(request: Request) -> list[Message]:
     messages = _instructions(request)
     for turn in _turns(request):
         messages += _prompt(turn)
-        if text := turn.text:
+        if (text := turn.text).strip():
             messages.append({"role": "assistant", "content": text})
     return messages
 
@@ -31,16 +32,17 @@ def chat_messages(request: Request) -> list[Message]:
     messages = _instructions(request)
     for turn in _turns(request):
         messages += _prompt(turn)
-        for is_call, parts in itertools.groupby(turn.parts, lambda p: isinstance(p, ToolCall)):
+        for is_call, parts in itertools.groupby(_said(turn), lambda p: isinstance(p, ToolCall)):
             if is_call:
                 messages += _chat_calls([part for part in parts if isinstance(part, ToolCall)])
             else:
-                texts = (p.text for p in parts if isinstance(p, Text) and p.kind == "text")
-                messages += [{"role": "assistant", "content": text} for text in texts if text]
+                texts = (part.text for part in parts if isinstance(part, Text))
+                messages += [{"role": "assistant", "content": text} for text in texts]
     return messages
 
 
 def responses_items(request: Request) -> list[Message]:
+    """With the item ids that MLflow's agents need."""
     if request.run.decided and not request.options.send_history:
         # The agent finds the call in its own memory, so the id has to be its own, however long.
         return [_approval_response(c) | {"approval_request_id": c.id} for c in request.run.decided]
@@ -48,17 +50,28 @@ def responses_items(request: Request) -> list[Message]:
     used_ids: set[str] = set()
     for turn in _turns(request):
         items += _prompt(turn)
-        for position, part in enumerate(turn.parts):
+        for position, part in enumerate(_said(turn)):
             if isinstance(part, ToolCall):
                 items += _call_items(part, request, is_current=turn is request.turn)
-            elif part.kind == "text" and (text := part.text):
+            else:
                 id = _short(part.id or "")
                 if not id or id in used_ids:  # LangGraph would keep one message of each id.
                     id = f"msg_{turn.index}_{position}"
                 used_ids.add(id)
-                content = [{"type": "output_text", "text": text}]
+                content = [{"type": "output_text", "text": part.text}]
                 items.append({"type": "message", "role": "assistant", "id": id, "content": content})
     return items + [_approval_response(call) for call in request.run.decided]
+
+
+def model_items(request: Request) -> list[Message]:
+    """Without item ids, which OpenAI takes for references to items that it has stored."""
+    items = responses_items(request)
+    for item in items:
+        if item.get("type") in ("message", "function_call"):
+            del item["id"]
+        if item.get("type") == "message":
+            item["content"] = item["content"][0]["text"]
+    return items
 
 
 def approval_items(request: Request) -> list[Message]:
@@ -76,11 +89,28 @@ def _turns(request: Request) -> list[Turn]:
 def _instructions(request: Request) -> list[Message]:
     if len(_turns(request)) <= len(request.earlier):
         return []
-    return [{"role": told.role, "content": told.content} for told in request.instructions]
+    return [
+        {"role": told.role, "content": told.content}
+        for told in request.instructions
+        if told.content
+    ]
 
 
 def _prompt(turn: Turn) -> list[Message]:
     return [{"role": "user", "content": turn.prompt}] if turn.prompt else []
+
+
+def _said(turn: Turn) -> list[Part]:
+    """The texts and calls to send back. No request can hold the calls that a provider ran."""
+    return [
+        part
+        for part in turn.parts
+        if (
+            not part.hosted
+            if isinstance(part, ToolCall)
+            else part.kind == "text" and part.text.strip()
+        )
+    ]
 
 
 def _short(id: str) -> str:
@@ -92,11 +122,12 @@ def _short(id: str) -> str:
 
 
 def _output(call: ToolCall) -> str:
-    """Models refuse a call that has no result."""
-    return as_text(call.output) if call.returned else _NO_RESULT
+    """Models refuse a call that has no result, and some refuse an empty one."""
+    return (as_text(call.output) or _EMPTY_RESULT) if call.returned else _NO_RESULT
 
 
 def _chat_calls(calls: list[ToolCall]) -> list[Message]:
+    """The message that makes the calls, then their results. Claude refuses an empty `content`."""
     made = [
         {
             "id": _short(call.id),
@@ -109,7 +140,7 @@ def _chat_calls(calls: list[ToolCall]) -> list[Message]:
         {"role": "tool", "tool_call_id": _short(c.id), "name": c.name, "content": _output(c)}
         for c in calls
     ]
-    return [{"role": "assistant", "content": "", "tool_calls": made}, *results]
+    return [{"role": "assistant", "tool_calls": made}, *results]
 
 
 def _call_items(call: ToolCall, request: Request, *, is_current: bool) -> Iterator[Message]:

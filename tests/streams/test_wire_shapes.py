@@ -7,6 +7,8 @@ import pytest
 from agentwidget import AgentError
 from tests.survival.canned import DONE, frames
 
+from .wire import chunk, piece
+
 THOUGHT = {"type": "reasoning", "summary": [{"type": "summary_text", "text": "Two and two."}]}
 
 
@@ -17,14 +19,6 @@ def ask(canned, connect):
         return connect(canned.url, protocol=protocol).ask("hi")
 
     return ask
-
-
-def chunk(finish_reason=None, **delta):
-    return {"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]}
-
-
-def piece(index, arguments, id=None, name=None):
-    return {"index": index, "id": id, "function": {"name": name, "arguments": arguments}}
 
 
 @pytest.mark.parametrize(
@@ -124,14 +118,6 @@ def test_a_bare_result_and_a_misspelled_ending(ask):
     )
     assert [(call.arguments, call.output) for call in turn.tool_calls] == [("not json", "ok")]
     assert (turn.usage.output, turn.unknown_events) == (4, [])
-
-
-def test_a_completed_response_is_not_the_end_of_the_run(ask):
-    output = [{"type": "message", "content": [{"type": "output_text", "text": "Let me look."}]}]
-    completed = {"type": "response.completed", "response": {"output": output}}
-    with pytest.raises(AgentError, match="ended before the answer") as caught:
-        ask("responses", completed, end=b"\n")
-    assert caught.value.turn.text == "Let me look."
 
 
 @pytest.mark.parametrize("protocol", ["responses", "chat"])

@@ -2,31 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
-from ..conversation.events import Event
-from .base import Request
+from ..base import Request
 from .chat_reader import ChatReader
-from .history import chat_messages, responses_items
+from .history import chat_messages, model_items, responses_items
+from .reader import Reader
 from .responses_reader import ResponsesReader
-
-
-class Reader(Protocol):
-    """Turns one run's frames, or its whole answer, into events."""
-
-    error: Any
-    """The first error that the agent reported. Reading goes on, as a trace id may follow."""
-
-    def frame(self, frame: Any) -> Iterator[Event]: ...
-    def answer(self, body: Any) -> Iterator[Event]: ...
-    def is_answer(self, body: Any) -> bool: ...
-    def flush(self) -> Iterator[Event]: ...
 
 
 @dataclass(frozen=True)
 class Format:
+    """How to write a request and read its answer. `route` is the usual path."""
+
     title: str
     route: str
     history_key: str
@@ -52,3 +42,7 @@ FORMATS = {
     "responses": Format("Responses", "/responses", "input", responses_items, ResponsesReader),
     "chat": Format("Chat completions", "/chat/completions", "messages", chat_messages, ChatReader),
 }
+"""By protocol."""
+
+MODEL_RESPONSES = Format("Responses", "/responses", "input", model_items, ResponsesReader)
+"""Responses as a model's server takes it, rather than an MLflow agent."""

@@ -7,8 +7,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..conversation import events as ev
-from ..transport.shapes import dig, number_at, text_at
+from ...conversation import events as ev
+from ...transport.json_access import dig, number_at, text_at
+
+METADATA_FIELDS = frozenset({"custom_outputs", "databricks_output", "trace_id"})
+"""What MLflow and Model Serving may add to any frame or answer."""
 
 _NO_TRACE = "MLFLOW_NO_OP_SPAN_TRACE_ID"
 # How LangGraph and the OpenAI Agents SDK word a tool's exception. Most formats have no flag for it.
@@ -30,19 +33,22 @@ def tool_result(id: str, output: Any, failed: bool = False, name: str | None = N
     return ev.ToolReturned(id, output, failed or was_caught, name)
 
 
-def tokens_used(usage: Any) -> Iterator[ev.Event]:
-    sent = number_at(usage, "input_tokens") or number_at(usage, "prompt_tokens") or 0
-    received = number_at(usage, "output_tokens") or number_at(usage, "completion_tokens") or 0
-    if sent or received:
-        yield ev.TokensUsed(sent, received)
+def tokens_used(usage: Any) -> ev.TokensUsed | None:
+    sent, received = (
+        [count for name in names if (count := number_at(usage, name)) is not None]
+        for names in (("input_tokens", "prompt_tokens"), ("output_tokens", "completion_tokens"))
+    )
+    if not (sent or received):
+        return None
+    return ev.TokensUsed(max(sent, default=0), max(received, default=0))
 
 
-def has_riders(frame: dict[str, Any]) -> bool:
-    return not frame.keys().isdisjoint(("custom_outputs", "databricks_output", "trace_id"))
+def has_metadata(frame: dict[str, Any]) -> bool:
+    return not METADATA_FIELDS.isdisjoint(frame)
 
 
-def riders(frame: dict[str, Any]) -> Iterator[ev.Event]:
-    """Custom outputs and traces, which may ride on any frame or answer."""
+def metadata_events(frame: dict[str, Any]) -> Iterator[ev.Event]:
+    """The custom outputs and the trace that a frame or an answer carries."""
     if frame.get("custom_outputs") is not None:
         yield ev.CustomOutputs(frame["custom_outputs"])
     info = dig(frame, "databricks_output", "trace", "info")
@@ -61,5 +67,5 @@ def error_in(frame: dict[str, Any]) -> Any:
     """The error that a frame or an answer reports, if it does."""
     if error := frame.get("error") or dig(frame, "databricks_output", "error"):
         return error
-    is_error = frame.get("type") == "error" or ("error_code" in frame and "message" in frame)
-    return frame if is_error else None
+    is_error = frame.get("type") in ("error", "response.error")
+    return frame if is_error or ("error_code" in frame and "message" in frame) else None

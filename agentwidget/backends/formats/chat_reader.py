@@ -1,0 +1,201 @@
+"""Reads chat completions, and ChatAgent's messages and chunks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ...conversation import events as ev
+from ...transport.json_access import dig, has_content, items, number_at, text_at
+from .chat_calls import CallAssembler, PartialCall
+from .common_fields import METADATA_FIELDS, arguments_of, error_in, has_metadata, tokens_used
+from .content import annotations_of, plain_text
+from .reader import Reader
+
+# Each set has the fields that are read, then those that only describe the request or the server.
+_FRAME_FIELDS = METADATA_FIELDS | {
+    *("choices", "delta", "messages", "finish_reason", "usage", "error"),
+    *("id", "object", "created", "model", "system_fingerprint", "service_tier", "provider"),
+    *("obfuscation", "p"),  # Random padding, OpenAI's and Mistral's.
+}
+_CHOICE_FIELDS = frozenset(
+    {"index", "delta", "message", "text", "finish_reason", "error", "usage"}
+    | {"native_finish_reason", "stop_reason", "matched_stop", "seed"}
+)
+_REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
+_REASONING_LISTS = ("reasoning_details", "thinking_blocks")
+_MESSAGE_FIELDS = frozenset(
+    {"role", "id", "name", "content", "refusal", "annotations", "tool_calls", "function_call"}
+    | {*_REASONING_FIELDS, *_REASONING_LISTS}
+    | {"index", "token_id", "channel"}
+)
+_CALL_FIELDS = frozenset({"index", "id", "type", "function", "custom"})
+_PLAIN_FRAME_FIELDS = _FRAME_FIELDS - METADATA_FIELDS - {"usage", "error", "finish_reason"}
+
+
+class ChatReader(Reader):
+    """The reader of the `chat` protocol."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._pieces = CallAssembler()
+        self._usage: ev.TokensUsed | None = None
+        self._speaker: str | None = None
+        self._messages = 0
+        self._message_id = "message-0"
+        self._has_streamed = self._has_called = False
+        self._first_choice: int | None = None
+        self._alternatives: set[int | None] = set()
+
+    def frame(self, frame: Any) -> Iterable[ev.Event]:
+        match frame:  # Nearly every chunk is one choice with nothing but text.
+            case {"choices": [{"delta": {"content": str(text), **others}, **choice}]} if (
+                text
+                and self._has_streamed
+                and not (any(others.values()) or any(choice.values()) or self._first_choice)
+                and not any(frame[name] for name in frame.keys() - _PLAIN_FRAME_FIELDS)
+            ):
+                self.is_closed = False
+                return self._splitter.delta(text, self._message_id)
+        return self.answer(frame)
+
+    def answer(self, body: Any) -> Iterator[ev.Event]:
+        if not isinstance(body, dict):
+            yield ev.Unknown(body)
+            return
+        has_failed = self._note_error(body)
+        # Groq reports usage under a key of its own. Where every chunk has one, it is cumulative.
+        for holder in (body, *body.values(), *items(body, "choices")):
+            self._usage = tokens_used(dig(holder, "usage")) or self._usage
+        if "choices" in body:
+            for choice in items(body, "choices"):
+                yield from self._choice(choice)
+        elif isinstance(body.get("delta"), dict) or "messages" in body:
+            for message in items(body, "messages"):
+                self._begin_message()
+                yield from self._message(message, has_whole_calls=True)
+            yield from self._message(body.get("delta"), has_whole_calls=True)
+            yield from self._finish(text_at(body, "finish_reason"))
+        elif not (has_failed or has_metadata(body) or "usage" in body):
+            yield ev.Unknown(body)
+            return
+        yield from self._envelope(body, body.keys() if error_in(body) is body else _FRAME_FIELDS)
+
+    def is_answer(self, body: Any) -> bool:
+        if not isinstance(body, dict):
+            return False
+        return bool({"choices", "messages"} & body.keys() or error_in(body))
+
+    def flush(self) -> Iterator[ev.Event]:
+        yield from self._splitter.flush()
+        yield from self._finish_calls()
+        yield from self._calls.settle()
+        if self._usage:
+            yield self._usage
+        self._usage = None
+
+    def _choice(self, choice: Any) -> Iterator[ev.Event]:
+        if not isinstance(choice, dict) or self._is_alternative(choice):
+            yield ev.Unknown(choice)
+            return
+        self._note_error(choice)
+        delta, message = choice.get("delta"), choice.get("message")
+        if has_content(delta):
+            self._has_streamed = True
+            yield from self._message(delta, has_whole_calls=False)
+        elif not has_content(message):
+            yield from self._splitter.delta(choice.get("text"), self._message_id)
+        elif self._has_streamed and isinstance(message, dict):  # It restates the deltas.
+            yield from self._splitter.message(message.get("content"), self._message_id)
+            if not self._has_called:
+                yield from self._take_calls(message, has_whole_calls=True)
+        else:
+            yield from self._message(message, has_whole_calls=True)
+        yield from self._finish(text_at(choice, "finish_reason"))
+        yield from self._leftovers(choice, _CHOICE_FIELDS)
+
+    def _is_alternative(self, choice: dict[str, Any]) -> bool:
+        """A second answer opens with a role. Some proxies number the parts of one answer."""
+        index = number_at(choice, "index") or 0
+        if self._first_choice is None:
+            self._first_choice = index
+        opens = dig(choice, "message") or (
+            dig(choice, "delta", "role") and not dig(choice, "delta", "tool_calls")
+        )
+        if index != self._first_choice and opens:
+            self._alternatives.add(index)
+        return index in self._alternatives
+
+    def _message(self, message: Any, *, has_whole_calls: bool) -> Iterator[ev.Event]:
+        role, name = dig(message, "role"), text_at(message, "name")
+        if not isinstance(message, dict) or role in ("user", "system"):  # An echo of the request.
+            yield from [ev.Unknown(message)] if has_content(message) else ()
+            return
+        if role == "tool":
+            self.is_closed = False
+            yield from self._splitter.flush()
+            yield from self._finish_calls()
+            id, output = text_at(message, "tool_call_id"), plain_text(message.get("content"))
+            yield from self._calls.result(id, output, False, name)
+            yield from self._leftovers(message, _MESSAGE_FIELDS | {"tool_call_id"})
+            return
+        if name and name not in (self._speaker, role):
+            self._speaker = name
+            yield ev.HandedOver(name)
+        id = text_at(message, "id") or self._message_id
+        if thought := _reasoning(message):
+            self.is_closed = False
+            yield ev.ReasoningDelta(thought, id)
+        spoken = text_at(message, "audio", "transcript")
+        for content in filter(
+            has_content, (message.get("content"), message.get("refusal"), spoken)
+        ):
+            self.is_closed = False
+            yield from self._calls.settle()
+            yield from self._splitter.delta(content, id)
+        yield from annotations_of(message)
+        yield from self._take_calls(message, has_whole_calls=has_whole_calls)
+        yield from self._leftovers(message, _MESSAGE_FIELDS)
+
+    def _take_calls(self, message: dict[str, Any], *, has_whole_calls: bool) -> Iterator[ev.Event]:
+        legacy = message.get("function_call")
+        for piece in [*items(message, "tool_calls"), {"function": legacy}]:
+            call = PartialCall.of(piece)
+            if call.id or call.name or call.arguments:
+                self.is_closed, self._has_called = False, True
+                self._pieces.add(call, is_whole=has_whole_calls)
+            if isinstance(piece, dict):
+                yield from self._leftovers(piece, _CALL_FIELDS)
+        if has_whole_calls:
+            yield from self._finish_calls()
+
+    def _finish(self, reason: str | None) -> Iterator[ev.Event]:
+        if reason:
+            self._note_stop_reason(reason)
+            yield from self._finish_calls()
+            self.is_closed = True
+
+    def _finish_calls(self) -> Iterator[ev.Event]:
+        for call in self._pieces.take():
+            arguments = arguments_of("".join(call.arguments))
+            yield from self._calls.call(call.id, call.name or "tool", arguments)
+
+    def _begin_message(self) -> None:
+        self._messages += 1
+        self._message_id = f"message-{self._messages}"
+
+
+def _reasoning(message: dict[str, Any]) -> str:
+    """Gateways give the same reasoning in several fields, so the first that has any counts."""
+    for name in _REASONING_FIELDS + _REASONING_LISTS:
+        if value := message.get(name):
+            pieces = value if isinstance(value, list) else [value]
+            if thought := "".join(map(_thought_in, pieces)):
+                return thought
+    return ""
+
+
+def _thought_in(piece: Any) -> str:
+    if isinstance(piece, str):
+        return piece
+    return text_at(piece, "text") or text_at(piece, "summary") or text_at(piece, "thinking") or ""

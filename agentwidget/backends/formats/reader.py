@@ -1,0 +1,96 @@
+"""What the readers of the two formats share."""
+
+from __future__ import annotations
+
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Set
+from typing import Any
+
+from ...conversation import events as ev
+from ...conversation.errors import RunFailed
+from ...transport.failures import run_failure
+from ...transport.json_access import has_content, items, text_at
+from .call_matcher import CallMatcher
+from .common_fields import error_in, metadata_events
+from .content import citation
+from .reasoning_splitter import ReasoningSplitter
+
+_TOKEN_LIMIT = (
+    "The answer was cut off at the model's token limit. Raise `max_tokens` where the model is "
+    "called or served, or ask it to go on."
+)
+_FILTERED = "The answer was cut off by a content filter. Reword the prompt, or change the filter."
+_GAVE_UP = "The model's server gave up before the answer was whole. Retry."
+_CUT_OFF = {
+    **dict.fromkeys(("length", "model_length", "max_tokens", "max_output_tokens"), _TOKEN_LIMIT),
+    "model_context_window_exceeded": _TOKEN_LIMIT,
+    **dict.fromkeys(("content_filter", "sensitive"), _FILTERED),
+    **dict.fromkeys(("error", "abort", "network_error", "insufficient_system_resource"), _GAVE_UP),
+}
+"""By the reason that a model gives for stopping. Any other reason is an ordinary end."""
+
+
+class Reader(ABC):
+    """Turns one run's frames, or its whole answer, into events.
+
+    Attributes:
+        failure: The first error that the agent reported. Reading goes on, as a trace may follow.
+        is_closed: Whether the stream could properly end here: its closing event has come, and
+            nothing has begun since.
+    """
+
+    def __init__(self) -> None:
+        self.failure: RunFailed | None = None
+        self.is_closed = False
+        self._splitter = ReasoningSplitter()
+        self._calls = CallMatcher(f"call_{uuid.uuid4().hex[:12]}")
+        self._last_seen: dict[str, Any] = {}
+
+    @abstractmethod
+    def frame(self, frame: Any) -> Iterable[ev.Event]:
+        """One event of a stream."""
+
+    @abstractmethod
+    def answer(self, body: dict[str, Any]) -> Iterable[ev.Event]:
+        """A whole answer."""
+
+    @abstractmethod
+    def is_answer(self, body: Any) -> bool:
+        """Whether the body is a whole answer in this format."""
+
+    def flush(self) -> Iterator[ev.Event]:
+        """Release whatever was waiting for more."""
+        yield from self._splitter.flush()
+        yield from self._calls.settle()
+
+    def _note_error(self, fields: dict[str, Any]) -> bool:
+        if error := error_in(fields):
+            self.failure = self.failure or run_failure(error)
+        return bool(error)
+
+    def _note_stop_reason(self, reason: str | None) -> None:
+        if message := _CUT_OFF.get((reason or "").lower()):
+            self.failure = self.failure or RunFailed(message)
+
+    def _envelope(self, fields: dict[str, Any], known: Set[str]) -> Iterator[ev.Event]:
+        """What a frame or an answer carries beside the message: metadata, sources and the rest."""
+        yield from metadata_events(fields)
+        if (sources := items(fields, "citations")) and self._is_new("citations", sources):
+            found = {text_at(result, "url"): result for result in items(fields, "search_results")}
+            yield from (citation(found.get(s, s) if isinstance(s, str) else s) for s in sources)
+        yield from self._leftovers(fields, {*known, "citations"} if sources else known)
+
+    def _leftovers(self, fields: dict[str, Any], known: Set[str]) -> Iterator[ev.Event]:
+        """The fields that have content but no meaning here."""
+        names = () if fields.keys() <= known else (name for name in fields if name not in known)
+        if left := {n: fields[n] for n in names if self._is_new(n, fields[n])}:
+            yield ev.Unknown(left)
+
+    def _is_new(self, name: str, value: Any) -> bool:
+        """Servers repeat a list or an object on every chunk. A repeated text may be a delta."""
+        if not has_content(value):
+            return False
+        is_repeat = not isinstance(value, str) and self._last_seen.get(name) == value
+        self._last_seen[name] = value
+        return not is_repeat

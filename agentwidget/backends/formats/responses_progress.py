@@ -1,0 +1,98 @@
+"""Follows the items of a Responses stream from `added` to `done`, to notice what never ends."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...transport.json_access import number_at, text_at
+
+
+@dataclass(eq=False, slots=True)
+class OpenItem:
+    """An item that was announced and is not done."""
+
+    item: dict[str, Any]
+    id: str | None
+    deltas: list[str] = field(default_factory=list)
+    """For a call, its input so far."""
+    has_words: bool = False
+    """For a message or reasoning, whether any of its text has been passed on."""
+
+
+class ItemProgress:
+    """One model call's items. They are known by id, or by position where ids keep changing."""
+
+    def __init__(self) -> None:
+        self._open: dict[OpenItem, None] = {}
+        self._by_id: dict[str, OpenItem] = {}
+        self._by_index: dict[int, OpenItem] = {}
+        self._done: list[Any] = []
+        self._earlier: list[Any] = []
+
+    def find(self, frame: dict[str, Any]) -> OpenItem | None:
+        """The open item that a frame is about."""
+        id = text_at(frame, "item_id") or text_at(frame, "item", "id")
+        index = number_at(frame, "output_index")
+        for found in (
+            self._by_id.get(id or ""),
+            None if index is None else self._by_index.get(index),
+        ):
+            if found in self._open:
+                return found
+        return None
+
+    def open(self, frame: dict[str, Any], item: dict[str, Any]) -> None:
+        id = text_at(item, "id")
+        opened = self._by_id.get(id or "")
+        if opened in self._open and opened and opened.item.get("type") == item.get("type"):
+            opened.item = item
+            return
+        opened = OpenItem(item, id)
+        self._open[opened] = None
+        if id:
+            self._by_id[id] = opened
+        if (index := number_at(frame, "output_index")) is not None:
+            self._by_index[index] = opened
+
+    def close(self, frame: dict[str, Any], item: Any) -> OpenItem | None:
+        """Note a finished item. Gives the open one that it finishes."""
+        self._done.append(item)
+        kind, call_id = _kind(item), text_at(item, "call_id")
+        found = self.find(frame)
+        if found is None or _kind(found.item) != kind:
+            alike = [opened for opened in self._open if _kind(opened.item) == kind]
+            named = (o for o in alike if call_id and text_at(o.item, "call_id") == call_id)
+            found = next(named, alike[0] if alike else None)
+        if found:
+            del self._open[found]
+        return found
+
+    def not_done(self, output: list[Any]) -> Iterator[Any]:
+        """The items of the closing response that the stream did not finish."""
+        done = {(_kind(item), text_at(item, "id")) for item in self._done}
+        listed = {(_kind(item), text_at(item, "id")) for item in output}
+        # Ids may have changed since, so each finished item also stands for one of its kind.
+        renamed = Counter(
+            _kind(item) for item in self._done if (_kind(item), text_at(item, "id")) not in listed
+        )
+        earlier = list(self._earlier) if self._done else []
+        for item in output:
+            if (_kind(item), text_at(item, "id")) in done or item in earlier:
+                continue
+            renamed[_kind(item)] -= 1
+            if renamed[_kind(item)] < 0:
+                yield item
+
+    def end(self) -> list[OpenItem]:
+        """Begin the next model call. Gives the items that were left open."""
+        left = list(self._open)
+        self._earlier += self._done
+        self._open, self._by_id, self._by_index, self._done = {}, {}, {}, []
+        return left
+
+
+def _kind(item: Any) -> str:
+    return text_at(item, "type") or "message"

@@ -1,0 +1,225 @@
+"""Reads Responses events and answers, as models and MLflow agents send them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ...conversation import events as ev
+from ...transport.failures import run_failure
+from ...transport.json_access import dig, has_content, items, number_at, text_at
+from .common_fields import METADATA_FIELDS, error_in, has_metadata, tokens_used
+from .content import annotations_of, citation, text_of
+from .reader import Reader
+from .responses_items import RESULT_ITEM_FIELDS, ToolItems, is_call, is_result
+from .responses_progress import ItemProgress
+
+_ENDINGS = {
+    **dict.fromkeys(("response.completed", "responses.completed", "response.done"), "completed"),
+    "response.failed": "failed",
+    "response.incomplete": "incomplete",
+}
+_FAILED = ("failed", "incomplete", "cancelled")
+_TEXT = ("output_text", "refusal", "audio.transcript")
+_REASONING = ("reasoning_summary_text", "reasoning_text", "reasoning")
+_PARTS = ("content_part", "reasoning_summary_part", "reasoning_part")
+_NO_CONTENT = re.compile(
+    r"keepalive|ping|response\.(created|queued|in_progress|audio\.done|compaction\.compacting"
+    r"|mcp_list_tools\.\w+)"
+)
+_CALL_PROGRESS = re.compile(r"response\.\w+_call(_\w+)?\.\w+")
+"""A call's state, or a piece of its input or output. The finished item says it all again."""
+
+_PLAIN_DELTA_FIELDS = frozenset(
+    {"type", "item_id", "delta", "content_index", "output_index", "logprobs", "obfuscation"}
+    | {"sequence_number", "response_id"}
+)
+_EVENT_FIELDS = (_PLAIN_DELTA_FIELDS - {"logprobs"}) | METADATA_FIELDS
+_EVENT_FIELDS |= {"id", "item", "part", "text", "refusal", "summary_index", "status", "response"}
+_EVENT_FIELDS |= {"annotation", "annotation_index", "error", "model"}
+# The fields that are read, then those that only repeat the request or describe the server.
+_RESPONSE_FIELDS = METADATA_FIELDS | {
+    *("output", "output_text", "usage", "status", "error", "incomplete_details", "metadata"),
+    *("id", "object", "created_at", "completed_at", "model", "service_tier", "system_fingerprint"),
+    *("instructions", "prompt", "tools", "tool_choice", "parallel_tool_calls", "max_tool_calls"),
+    *("temperature", "top_p", "top_logprobs", "frequency_penalty", "presence_penalty"),
+    *("reasoning", "text", "image", "truncation", "max_output_tokens", "background", "store"),
+    *("conversation", "previous_response_id", "user", "safety_identifier", "access_programs"),
+    *("prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"),
+    *("billing", "tool_usage", "attempt_number"),
+}
+_ITEM_FIELDS = METADATA_FIELDS | {"type", "id", "status", "role", "content", "phase"}
+_ITEM_FIELDS |= {"summary", "encrypted_content", "format", "signature", "provider_data"}
+
+
+class ResponsesReader(Reader):
+    """The reader of the `responses` protocol."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._tools = ToolItems(self._calls)
+        self._progress = ItemProgress()
+        self._said: set[object] = set()
+        """The parts whose text has been passed on, and the kinds that have had any lately."""
+        self._summary: tuple[str | None, Any] = (None, None)
+        self._plain_id: object = object()
+        """The id on the last text delta, if it was its item's own."""
+
+    def frame(self, frame: Any) -> Iterable[ev.Event]:
+        if not isinstance(frame, dict):
+            return (ev.Unknown(frame),)
+        if (  # Nearly every frame is more of the same text.
+            frame.get("type") == "response.output_text.delta"
+            and (id := frame.get("item_id")) == self._plain_id
+            and frame.keys() <= _PLAIN_DELTA_FIELDS
+            and not frame.get("logprobs")
+        ):
+            return self._splitter.delta(frame.get("delta"), id)
+        self._plain_id = object()
+        return self._event(frame, text_at(frame, "type") or "")
+
+    def answer(self, body: dict[str, Any]) -> Iterator[ev.Event]:
+        output = items(body, "output")
+        for item in list(self._progress.not_done(output)):
+            yield from self._finished({"item": item}, item)
+        if not output and (text := text_at(body, "output_text")):
+            yield from self._splitter.message(text, None)
+        yield from self._unfinished()
+        if usage := tokens_used(body.get("usage")):
+            yield usage
+        yield from self._envelope(body, body.keys() if error_in(body) is body else _RESPONSE_FIELDS)
+        self._note_error(body)
+        if (status := body.get("status")) in _FAILED:
+            self._note_stop_reason(reason := text_at(body, "incomplete_details", "reason"))
+            cause = f"the answer is {status}: {reason or 'no reason was given'}"
+            self.failure = self.failure or run_failure(cause)
+
+    def is_answer(self, body: Any) -> bool:
+        if not isinstance(body, dict):
+            return False
+        is_over = body.get("status") in ("completed", *_FAILED)
+        return is_over or isinstance(body.get("output"), list) or bool(error_in(body))
+
+    def flush(self) -> Iterator[ev.Event]:
+        yield from self._splitter.flush()
+        yield from self._unfinished()
+        yield from self._calls.settle()
+
+    def item(self, item: Any, id: str | None = None) -> Iterator[ev.Event]:
+        """A finished item. `id` is the one that its deltas went under, if it has changed since."""
+        kind, id = text_at(item, "type") or "message", id or text_at(item, "id")
+        is_said = dig(item, "role") in ("assistant", None) and dig(item, "content") is not None
+        if kind == "reasoning" or (kind == "message" and is_said):
+            yield from self._calls.settle()
+            yield from self._splitter.message(
+                [item] if kind == "reasoning" else item["content"], id
+            )
+            yield from self._envelope(item, _ITEM_FIELDS)
+        elif is_call(kind):
+            yield from self._tools.call(kind, item)
+        elif is_result(kind):
+            yield from self._splitter.flush()
+            yield from self._tools.result(kind, item)
+            yield from self._leftovers(item, RESULT_ITEM_FIELDS | _EVENT_FIELDS)
+        else:
+            yield ev.Unknown(item)
+
+    def _event(self, frame: dict[str, Any], kind: str) -> Iterator[ev.Event]:
+        has_failed = self._note_error(frame)
+        subject, _, step = kind.removeprefix("response.").rpartition(".")
+        known: Any = _EVENT_FIELDS
+        if subject or kind in ("response.created", "function_call_output"):
+            self.is_closed = False
+        if subject in _TEXT + _REASONING and step in ("delta", "done"):
+            yield from self._words(frame, "text" if subject in _TEXT else "reasoning", step)
+        elif subject in _PARTS and step in ("added", "done"):
+            yield from self._part(frame, step)
+        elif subject == "output_item" and step == "done":
+            yield from self._finished(frame, frame.get("item"))
+        elif subject == "output_item" and isinstance(frame.get("item"), dict):
+            self._progress.open(frame, frame["item"])
+            if not is_call(text_at(frame, "item", "type") or ""):
+                self._said -= {"text", "reasoning"}
+        elif subject == "output_text.annotation":
+            yield citation(frame.get("annotation"))
+        elif kind in _ENDINGS:
+            # Not always the end of the run: the OpenAI Agents template has one for each model call.
+            response = frame["response"] if isinstance(frame.get("response"), dict) else {}
+            status = response.get("status") if response.get("status") in _FAILED else _ENDINGS[kind]
+            yield from self.answer(response | {"status": status})
+            self._said.clear()
+            self.is_closed = True
+        elif not (_NO_CONTENT.fullmatch(kind) or (not kind and has_metadata(frame))):
+            known = frame.keys()
+            yield from () if has_failed else self._other(frame, kind)
+        yield from self._envelope(frame, known)
+
+    def _other(self, frame: dict[str, Any], kind: str) -> Iterator[ev.Event]:
+        if kind == "function_call_output":
+            yield from self.item(frame)
+        elif kind == "response.resumed":
+            self._progress.end()
+            yield from self.flush()
+            yield ev.Restarted()
+            if moved_to := text_at(frame, "conversation_id"):
+                yield ev.Moved(moved_to)
+        elif not _CALL_PROGRESS.fullmatch(kind):
+            yield ev.Unknown(frame)
+        elif opened := self._progress.find(frame):
+            if whole := text_at(frame, "arguments"):
+                opened.deltas = [whole]
+            elif delta := text_at(frame, "delta"):
+                opened.deltas.append(delta)
+
+    def _words(self, frame: dict[str, Any], kind: str, step: str) -> Iterator[ev.Event]:
+        id, content = text_at(frame, "item_id"), frame.get("delta")
+        if opened := self._progress.find(frame):
+            id, opened.has_words = opened.id or id, True
+        position = (number_at(frame, "summary_index"), number_at(frame, "content_index"))
+        marks = {kind, (kind, id, position)}
+        if step == "done" and self._said.isdisjoint(marks):  # The part had no deltas.
+            content = text_at(frame, "text") or text_at(frame, "refusal")
+        if content:
+            self._said |= marks
+        if kind == "text":
+            if step == "delta" and id == frame.get("item_id"):
+                self._plain_id = id
+            yield from self._calls.settle()
+            yield from self._splitter.delta(content, id)
+        elif isinstance(content, str) and content:
+            is_next_summary = id == self._summary[0] and self._summary[1] not in (None, position[0])
+            self._summary = (id, position[0])
+            yield ev.ReasoningDelta("\n\n" * is_next_summary + content, id)
+        elif has_content(content):
+            yield ev.Unknown(frame)
+
+    def _part(self, frame: dict[str, Any], step: str) -> Iterator[ev.Event]:
+        part = frame.get("part")
+        is_reasoning = dig(part, "type") in ("summary_text", "reasoning_text")
+        text = text_at(part, "text") if is_reasoning else text_of(part)
+        if step == "added":
+            self._said -= {"text", "reasoning"}
+        elif text is None:
+            yield from self._leftovers(frame, frame.keys() - {"part"})
+        else:
+            kind = "reasoning" if is_reasoning else "text"
+            yield from self._words(frame | {"text": text}, kind, "done")
+            yield from annotations_of(part)
+
+    def _finished(self, frame: dict[str, Any], item: Any) -> Iterator[ev.Event]:
+        opened = self._progress.close(frame, item)
+        if opened and opened.deltas and isinstance(item, dict) and item.get("arguments") == "":
+            item = item | {"arguments": "".join(opened.deltas)}
+        return self.item(item, opened.id if opened else None)
+
+    def _unfinished(self) -> Iterator[ev.Event]:
+        """The items that were announced but never finished, as far as they came."""
+        for opened in self._progress.end():
+            item, kind = opened.item, text_at(opened.item, "type") or ""
+            if opened.deltas:
+                item = item | {"arguments": "".join(opened.deltas)}
+            if kind == "mcp_approval_request":  # Its arguments may not be the ones that would run.
+                yield ev.Unknown(item)
+            elif not opened.has_words and (kind != "message" or item.get("content")):
+                yield from self.item({"status": "in_progress"} | item)

@@ -1,0 +1,1 @@
+"""Files: JSON Lines, the conversation format and its migration, and journals."""

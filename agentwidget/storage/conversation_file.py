@@ -1,0 +1,122 @@
+"""The file format that `save`, `load` and `journal=` share: a header, then one event a line."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from ..conversation.errors import FileError
+from ..conversation.events import Entry, Event
+from ..conversation.log import Conversation
+from .event_codec import event_of, fields_of
+from .json_lines import Lines, line, require_ordinary
+from .version_1 import Migration
+
+FORMAT = "agentwidget"
+VERSION = 2
+
+
+class Parent(msgspec.Struct, frozen=True):
+    """The conversation that this one was forked from, and how many of its turns it began with."""
+
+    session_id: str
+    turns: int
+
+
+class Header(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The first line. It never holds headers or custom inputs, which may be secret."""
+
+    target: str
+    session_id: str
+    in_kernel: bool = False
+    protocol: str | None = None
+    mode: str | None = None
+    model: str | None = None
+    send_history: bool | None = None
+    parent: Parent | None = None
+
+
+class _Stamp(msgspec.Struct):
+    at: float
+    turn: Annotated[int, msgspec.Meta(ge=0)] | None = None
+
+
+_decode_stamp = msgspec.json.Decoder(_Stamp).decode
+_decode_event = msgspec.json.Decoder(Event).decode
+
+
+@dataclass
+class Saved:
+    """A file as it was read. `whole_bytes` is where its last whole line ends."""
+
+    header: Header
+    conversation: Conversation
+    version: int = VERSION
+    whole_bytes: int = 0
+
+
+def file_lines(header: Header, entries: Iterable[Entry]) -> Iterator[bytes]:
+    yield line({"format": FORMAT, "version": VERSION, **msgspec.to_builtins(header)})
+    yield from map(entry_line, entries)
+
+
+def entry_line(entry: Entry) -> bytes:
+    turn, at, event = entry
+    return line({"turn": turn, "at": round(at, 3), **fields_of(event)})
+
+
+def read(path: Path) -> Saved:
+    require_ordinary(path)
+    try:
+        lines = Lines(path.read_bytes(), path)
+    except OSError as error:
+        raise FileError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    if lines.is_unwritten(FORMAT):
+        raise FileError(f"{path} is empty, so it is not a saved conversation. Check the path.")
+    return parse(lines, path)
+
+
+def parse(lines: Lines, path: Path) -> Saved:
+    if (fields := lines.header(FORMAT, VERSION)) is None:
+        raise FileError(
+            f"{path} is not a saved conversation: its first line is not agentwidget's header. "
+            "Check the path."
+        )
+    try:
+        saved = Saved(msgspec.convert(fields, Header), Conversation(), fields["version"])
+    except msgspec.ValidationError as error:
+        raise lines.damaged(1, error) from None
+    migration = Migration(saved.conversation)
+
+    def migrate(text: bytes) -> None:
+        stamp = msgspec.convert(old := json.loads(text), _Stamp)
+        migration.apply(stamp.turn, stamp.at, old)
+
+    apply = saved.conversation.apply
+    saved.whole_bytes = lines.read(migrate if saved.version == 1 else lambda t: apply(_entry(t)))
+    return saved
+
+
+def _entry(text: bytes) -> Entry:
+    try:
+        stamp, event = _decode_stamp(text), _decode_event(text)
+    except msgspec.DecodeError:  # It is far the faster, but refuses NaN and half an emoji.
+        fields = json.loads(text)
+        stamp, event = msgspec.convert(fields, _Stamp), event_of(fields)
+    return stamp.turn, stamp.at, event
+
+
+def require_no_turns(path: Path) -> None:
+    """After a kernel restart, a cell that saves has an empty conversation in hand."""
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        if any(b'"asked"' in text for text in file):
+            raise FileError(
+                f"This conversation is empty, so it does not replace the one in {path}. Open "
+                "that one with Session.load, or save under another name."
+            )

@@ -1,0 +1,92 @@
+"""A file that a conversation is appended to as it happens."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..conversation.errors import FileError
+from ..conversation.events import Asked, Entry
+from ..conversation.log import Conversation
+from . import conversation_file
+from .conversation_file import FORMAT, VERSION, Header, Saved, entry_line, file_lines
+from .json_lines import AppendFile, Lines, require_ordinary, write_atomically
+
+_newest: weakref.WeakValueDictionary[Path, Journal] = weakref.WeakValueDictionary()
+
+
+class Journal:
+    """A conversation's journal.
+
+    It is locked only while a turn runs, so running a cell again can take the file over. The
+    session that it was taken from notices that the file has grown, and writes no more.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.problem: FileError | None = None
+        self._file = _append_file(path)
+        self._backlog: list[bytes] = []
+
+    def open(self, fresh: Header) -> Saved:
+        """What the file holds, migrated if it is old. A new file begins with `fresh`."""
+        try:
+            lines = Lines(data := self._file.read(), self.path)
+            _newest[self.path] = self
+            if lines.is_unwritten(FORMAT):
+                self._file.append(file_lines(fresh, ()), durable=True)
+                return Saved(fresh, Conversation())
+            saved = conversation_file.parse(lines, self.path)
+            if saved.version < VERSION:
+                self._file.replace(file_lines(saved.header, saved.conversation.log))
+                return self.open(fresh)
+            self._file.keep(data[: saved.whole_bytes])
+            return saved
+        finally:
+            self._file.unlock()
+
+    def commit(self, entries: Sequence[Entry]) -> None:
+        """Get the entries onto the disk, or raise and leave no trace of them."""
+        self._file.append([*self._backlog, *map(entry_line, entries)], durable=True)
+        self._backlog.clear()
+        self.problem = None
+
+    def append(self, entry: Entry) -> None:
+        """Never raises: an answer that cannot be written is kept, and written when it can be."""
+        self._backlog.append(entry_line(entry))
+        # A trace that an idle, older session finds late must not lock the newer one out.
+        is_ours = self._file.is_locked or _newest.get(self.path, self) is self
+        if is_ours and self.problem is None:
+            try:
+                self._file.append(self._backlog, durable=False)
+                self._backlog.clear()
+            except FileError as error:
+                self.problem = error
+
+    def release(self) -> None:
+        """Sync and unlock, since no turn is running."""
+        try:
+            if self._file.is_locked or self.problem:
+                self.commit([])
+        except FileError as error:
+            self.problem = error
+        finally:
+            self._file.unlock()
+
+
+def save(path: Path, header: Header, entries: Sequence[Entry]) -> None:
+    """Write a conversation whole, unless the file is a journal in use or would lose its turns."""
+    require_ordinary(path)
+    _append_file(path).require_no_writer()
+    if not any(isinstance(event, Asked) for _, _, event in entries):
+        conversation_file.require_no_turns(path)
+    write_atomically(path, file_lines(header, entries))
+
+
+def _append_file(path: Path) -> AppendFile:
+    busy = (
+        f"Another session is writing to the journal {path}. Wait for its turn to end, or end it "
+        "with `chat.session.stop()`, and run this again. Or use another file."
+    )
+    return AppendFile(path, busy)

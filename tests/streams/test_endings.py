@@ -1,0 +1,103 @@
+"""When a stream counts as a whole answer."""
+
+import pytest
+
+from .wire import AGENT_SERVER, COMPLETED, body, call, chunk, delta, done, result
+
+WHOLE = {
+    "responses": body(delta("It shipped."), COMPLETED),
+    "chat": body(chunk(content="It shipped."), chunk("stop")),
+}
+each_protocol = pytest.mark.parametrize("protocol", WHOLE)
+
+
+@each_protocol
+@pytest.mark.parametrize("framing", ["chunked", "length", "close"])
+@pytest.mark.parametrize("ending", [b"\n\n", b"\n", b"", b"\n\ndata: [DONE]", b"\n\n: bye"])
+def test_a_clean_end_after_the_closing_event_completes(play, canned, protocol, framing, ending):
+    canned.framing = framing
+    turn = play(protocol, WHOLE[protocol].rstrip() + ending)
+    assert (turn.status, turn.text, turn.unknown_events) == ("completed", "It shipped.", [])
+
+
+@each_protocol
+@pytest.mark.parametrize("framing", ["chunked", "length"])
+def test_a_broken_connection_fails_even_after_it(play, canned, protocol, framing):
+    canned.framing, canned.cut = framing, len(WHOLE[protocol])
+    turn = play(protocol, WHOLE[protocol], b": more\n\n")
+    assert (turn.status, turn.text) == ("failed", "It shipped.")
+
+
+@pytest.mark.parametrize(
+    ("protocol", "more"),
+    [
+        ("responses", body({"type": "response.created"})),
+        ("responses", body(done(result("late")))),
+        ("responses", b'data: {"type": "response.crea'),
+        ("responses", b"event: response.created\n"),
+        ("chat", body(chunk(content=" And"))),
+    ],
+)
+def test_it_fails_if_more_began_after_the_closing_event(play, protocol, more):
+    assert "ended before the answer" in play(protocol, WHOLE[protocol], more).error
+
+
+def test_an_agent_server_must_send_done(play, canned):
+    canned.info = AGENT_SERVER
+    turn = play("responses", body(delta("Let me look."), done(call()), COMPLETED))
+    assert (turn.status, turn.text) == ("failed", "Let me look.")
+
+
+@pytest.mark.parametrize(
+    ("choice", "cause"),
+    [
+        ({"finish_reason": "error", "error": {"message": "Upstream died"}}, "Upstream died"),
+        ({"error": "Upstream died"}, "Upstream died"),
+        ({"finish_reason": "error"}, "gave up"),
+        ({"finish_reason": "abort"}, "gave up"),
+        ({"finish_reason": "model_length"}, "max_tokens"),
+        ({"finish_reason": "content_filter"}, "content filter"),
+    ],
+)
+def test_a_choice_that_did_not_finish_fails(chat, choice, cause):
+    turn = chat(chunk(content="It shi"), {"choices": [{"delta": {"content": "p"}, **choice}]})
+    assert (turn.status, turn.text) == ("failed", "It ship") and cause in turn.error
+
+
+def test_an_incomplete_response_names_the_token_limit(responses):
+    response = {"incomplete_details": {"reason": "max_output_tokens"}}
+    turn = responses(delta("It shi"), {"type": "response.incomplete", "response": response})
+    assert turn.text == "It shi" and "token limit" in turn.error
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        b'error: {"message": "No slot", "type": "server_error"}\n\n',
+        b'{"error": {"message": "No slot"}}\n\n',
+    ],
+)
+def test_an_error_outside_a_data_field_fails(play, error):
+    turn = play("chat", body(chunk(content="It shi")), error, b"data: [DONE]\n\n")
+    assert turn.text == "It shi" and "No slot" in turn.error
+
+
+@each_protocol
+def test_events_with_no_blank_line_between_them(play, protocol):
+    turn = play(protocol, WHOLE[protocol].replace(b"\n\n", b"\n"))
+    assert (turn.status, turn.text) == ("completed", "It shipped.")
+
+
+@pytest.mark.parametrize(
+    ("said", "why"),
+    [
+        (chunk(), "finished without an answer"),
+        (chunk(content="\n\n"), "finished without an answer"),
+        (chunk(reasoning="Hm."), "only reasoned"),
+        (chunk(video="clip.mp4"), "turn.unknown_events"),
+        ({"custom_outputs": {"id": 5}}, "turn.custom_outputs"),
+    ],
+)
+def test_a_turn_that_shows_nothing_says_why(chat, said, why):
+    assert why in chat(said).notice
+    assert chat(said, chunk(content="Here.")).notice is None

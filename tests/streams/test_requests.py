@@ -1,0 +1,102 @@
+"""What is sent: history that models accept, and MLflow's fields only to MLflow."""
+
+import pytest
+from langchain_core.messages import AIMessage, AIMessageChunk, ToolMessage
+
+from agentwidget import AgentError, Respond
+from tests.standins.invocations import InvocationsServer
+from tests.survival.canned import DONE, frames
+
+from .wire import AGENT_SERVER, call, calls_of, chunk, done, message, piece, result
+
+
+def two_turns(canned, session, *events):
+    canned.chunks = [*frames(*events), DONE]
+    session.ask("one")
+    session.ask("two")
+    return canned.posts[-1]
+
+
+def test_chat_history_has_no_empty_content(canned, connect):
+    said = [
+        chunk(tool_calls=[piece(0, "{}", "", "lookup"), piece(1, "{}", "", "lookup")]),
+        chunk(role="tool", content=""),
+    ]
+    sent = two_turns(canned, connect(canned.url, protocol="chat"), *said)["messages"]
+    assert [message["role"] for message in sent] == ["user", "assistant", "tool", "tool", "user"]
+    assert all(message.get("content", "absent") for message in sent)
+    ids = [call["id"] for call in sent[1]["tool_calls"]]
+    assert all(ids) and [message["tool_call_id"] for message in sent[2:4]] == sorted(set(ids))
+
+
+@pytest.mark.parametrize("path", ["", "/v1", "/v1/responses"])
+def test_a_models_server_gets_none_of_mlflows_fields(canned, connect, path):
+    session = connect(canned.url + path, protocol="responses", model="small", actor="ada")
+    search = {"type": "web_search_call", "id": "w", "status": "completed"}
+    items = [search, call(), result("late"), message("Late.")]
+    assert two_turns(canned, session, *map(done, items)) == {
+        "model": "small",
+        "stream": True,
+        "input": [
+            {"role": "user", "content": "one"},
+            call(),
+            result("late"),
+            {"type": "message", "role": "assistant", "content": "Late."},
+            {"role": "user", "content": "two"},
+        ],
+    }
+
+
+def test_an_agent_server_gets_them(canned, connect):
+    canned.info = AGENT_SERVER
+    sent = two_turns(canned, connect(canned.url, actor="ada"), done(message("Late.")))
+    assert (sent["context"]["user_id"], sent["input"][1]) == ("ada", message("Late."))
+
+
+@pytest.mark.parametrize("protocol", ["responses", "chat"])
+def test_raw_input_is_refused_where_it_has_no_use(canned, connect, protocol):
+    with pytest.raises(AgentError, match=r"input= .* nothing was sent"):
+        connect(canned.url, protocol=protocol).ask("hi", input={"id": 5})
+    with pytest.raises(AgentError, match=r"input= .* nothing was sent"):
+        connect(canned.url, protocol=protocol, input=lambda prompt: [prompt]).ask("hi")
+    assert canned.posts == []
+
+
+def test_two_questions_under_one_interrupt_id_are_both_answered(connect):
+    def handler(run):
+        if "resume" in run.input:
+            return str(run.input["resume"])
+        asked = [{"type": "interrupt", "id": "i", "value": text} for text in ("Where?", "When?")]
+        return {"output": asked, "status": "interrupted"}
+
+    with InvocationsServer(handler) as server:
+        session = connect(server.url)
+        session.ask("go")
+        assert session.resume([Respond("EU"), Respond("May")]).text == "['EU', 'May']"
+
+
+def test_a_function_may_return_langchain_messages(connect):
+    usage = {"input_tokens": 3, "output_tokens": 4, "total_tokens": 7}
+    said = [
+        AIMessage("", tool_calls=[{"id": "c", "name": "lookup", "args": {"n": 1}}]),
+        ToolMessage("late", tool_call_id="c"),
+        *map(AIMessageChunk, ["It is ", "late."]),
+    ]
+    turn = connect(lambda _messages: said).ask("hi")
+    assert (turn.text, calls_of(turn)) == ("It is late.", [("lookup", {"n": 1})])
+    assert turn.tool_calls[0].output == "late"
+    turn = connect(lambda _messages: AIMessage("Late.", usage_metadata=usage)).ask("hi")
+    assert (turn.text, turn.tokens.output, turn.unknown_events) == ("Late.", 4, [])
+
+
+def test_a_record_is_not_read_as_its_keys(connect):
+    class Prediction:
+        def keys(self):
+            return ["answer"]
+
+        def __iter__(self):
+            return iter(self.keys())
+
+    with pytest.raises(AgentError, match="not an answer") as caught:
+        connect(lambda _messages: Prediction()).ask("hi")
+    assert caught.value.turn.text == ""
