@@ -47,7 +47,9 @@ def run_batch(kind, mode, seeds, at_once):
             print(f"seed {seed}: {error}")
             return True
 
-    server = LongRunningServer() if kind == "long-running" else InvocationsServer(kind)
+    server = (
+        LongRunningServer(poll=0) if kind == "long-running" else InvocationsServer(kind, poll=0)
+    )
     with server, ThreadPoolExecutor(at_once) as pool:
         expected = converse(server.url, [[], [], []], kind=kind, mode=mode)
         wrong = [seed for seed, bad in zip(seeds, pool.map(differs, seeds), strict=True) if bad]
@@ -80,7 +82,7 @@ def stop(times=50):
     from tests.standins.invocations import InvocationsServer
 
     waits = []
-    with InvocationsServer("openai") as server:
+    with InvocationsServer("openai", poll=0) as server:
         for _ in range(times):
             with Session(server.url) as session:
                 answer, began = held(session), time.perf_counter()

@@ -71,7 +71,7 @@ def test_nothing_in_an_argument_can_hide(lab):
 
 
 def test_an_edit_leaves_the_other_arguments_exact(lab):
-    arguments = {"id": 9007199254740993, "note": "a\r\nb", "rows": [2**63 - 1], "dry": True, "n": 1}
+    arguments = {"n": 1, "id": 9007199254740993, "dry": True, "note": "a\r\nb", "rows": [2**63 - 1]}
     with proposing(lab, "update", arguments) as (chat, decisions):
         chat.button("Edit").click()
         chat.cards.get_by_role("textbox", name="rows").fill("{}")

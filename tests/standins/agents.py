@@ -6,7 +6,8 @@
 | `fail` | "Half an ", then raises "scripted failure" |
 | `think` | reasoning, then "4" |
 | `custom` | `custom_outputs` that hold the request's `custom_inputs` and `context` |
-| `count` | the user's prompts so far, joined by " / " |
+| `count` | the user's prompts in the request, joined by " / " |
+| `recall` | ResponsesAgent only: the same, of the request's thread in `agent.memory` |
 | `slow [n]`, `burst [n]` | "w0 w1 ...": n words, 50 ms apart or at once |
 | `hold` | "Before ", then "after." once `agent.release` is set |
 | `refund [two]` | ResponsesAgent only: MCP approval requests; `agent.refunds` lists what ran |
@@ -26,6 +27,8 @@ from mlflow.pyfunc import ChatAgent, ChatModel, ResponsesAgent
 from mlflow.types import llm
 from mlflow.types.agent import ChatAgentChunk, ChatAgentResponse
 from mlflow.types.responses import ResponsesAgentResponse, ResponsesAgentStreamEvent
+
+from .memory import Memory, memory_key, prompts_in
 
 if "MLFLOW_TRACKING_URI" not in os.environ:
     mlflow.tracing.disable()  # Or MLflow would create a database in the current folder.
@@ -80,6 +83,12 @@ class Script:
 
 
 class ScriptedResponsesAgent(Script, ResponsesAgent):
+    """Its `memory` trims history that is sent again, unless another `Memory` is given."""
+
+    def __init__(self, memory=None):
+        super().__init__()
+        self.memory = memory or Memory()
+
     def predict(self, request):
         return whole_response(self.events(request))
 
@@ -90,11 +99,21 @@ class ScriptedResponsesAgent(Script, ResponsesAgent):
     def events(self, request):
         """The stream, as plain dicts."""
         items = [item.model_dump(exclude_none=True) for item in request.input]
+        key = memory_key(request.custom_inputs, request.context and request.context.model_dump())
+        for event in self._script(request, items, self.memory.take_in(key, items)):
+            if "item" in event:
+                self.memory.add(key, event["item"])
+            yield event
+
+    def _script(self, request, items, known):
         word, pieces, custom = self.begin(items, request.custom_inputs, request.context)
         if any(len(item.get(key, "")) > 64 for item in items for key in ("id", "call_id")):
             raise ValueError("an item id is longer than 64 characters")
         if items[-1].get("type") == "mcp_approval_response":
-            yield from self._carry_out(items)
+            # Memory does not make up for a fault in a history that the client chose to send.
+            yield from self._carry_out(items, items if prompts_in(items) else known)
+        elif word == "recall":
+            yield from self._say([" / ".join(prompts_in(known))])
         elif word == "refund":
             for order_id in (1042, 1043) if "two" in items[-1]["content"] else (1042,):
                 arguments = json.dumps({"order_id": order_id, "amount": 89})
@@ -118,9 +137,9 @@ class ScriptedResponsesAgent(Script, ResponsesAgent):
         elif word == "think":
             yield done(self.create_reasoning_item(new_id("rs"), "Two and two."))
 
-    def _carry_out(self, items):
+    def _carry_out(self, items, history):
         """Runs every approval that it is sent, so that one sent twice shows in `refunds`."""
-        asked = {i["id"]: i for i in items if i.get("type") == "mcp_approval_request"}
+        asked = {i["id"]: i for i in history if i.get("type") == "mcp_approval_request"}
         said = []
         for answer in (item for item in items if item.get("type") == "mcp_approval_response"):
             call = asked[answer["approval_request_id"]]

@@ -8,6 +8,7 @@
 """
 
 import contextlib
+import hashlib
 import itertools
 import json
 import time
@@ -15,10 +16,10 @@ from typing import Any
 from uuid import UUID
 
 from fastapi import HTTPException, Request
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, PlainTextResponse
 from pydantic import BaseModel, ConfigDict
 
-from .run_store import RunServer, StoredRun
+from .run_store import QUICK_POLL, RunServer, StoredRun, event_stream
 from .shop_script import Shop, check_alive
 
 ROUTE = "/api/invocations"
@@ -44,25 +45,40 @@ class _Body(BaseModel):
     background: bool = False
 
 
+def private_name(user, name):
+    """What an app that acts as `user` calls an id of theirs. Other apps have no user."""
+    if user is None or not name:
+        return name
+    return hashlib.sha256(json.dumps([user, name]).encode()).hexdigest()
+
+
 class Invocation(StoredRun):
-    """What a handler gets: `id`, `session_id`, `input`, `attempt` and `emit(event)`."""
+    """What a handler gets: `id`, `session_id`, `input`, `attempt` and `emit(event)`.
+
+    On an app that acts as the user, `session_id` is not the one that the client sent.
+    """
 
     def __init__(self, body, user, ahead, event_ids):
         super().__init__(str(body.id))
-        self.session_id, self.input, self.user = body.session_id, body.input, user
+        self.session_id = private_name(user, body.session_id)
+        self.input, self.user = body.input, user
         self.ahead = ahead
         self.status, self.output, self.error = "queued", None, None
         self._event_ids = event_ids
 
     def emit(self, event):
         check_alive.get()()
-        self.events.append((next(self._event_ids), event))
+        self.events.append((next(self._event_ids), _as_stored(event)))
         self.wake()
+
+    def conclude(self):
+        self.status = "failed" if self.error else "completed"
+        self.end((next(self._event_ids), {"type": f"run.{self.status}"}))
 
     def state(self):
         state = {"id": self.id, "status": self.status}
         if self.status == "completed":
-            state["output"] = self.output
+            state["output"] = _as_stored(self.output)
         elif self.status == "failed":
             state["error"] = self.error.body if isinstance(self.error, CodedError) else _FAILED
         return state
@@ -73,14 +89,24 @@ class InvocationsServer(RunServer):
     handler: "langgraph", "openai", or a function of an `Invocation` that returns any JSON.
     chat_ui: Whether the optional routes of the template's chat page exist.
     tracing: What `/api/ui/config` says under "tracing": enabled, experiment_id and url.
-    user_auth: Demand the `x-forwarded-user` and `x-forwarded-access-token` of an ingress.
+    user_auth: Act as the user. Demands the `x-forwarded-user` and `x-forwarded-access-token` of
+        an ingress, and hashes session ids and actors with the user. The chat page's routes are
+        not the server's and are assumed not to hash, so they find no history.
     around_run: Gives a context manager for an `Invocation`, entered on the handler's thread.
+    poll: Seconds by which a stream's last event, and a blocking answer, trail the run's end.
     """
 
     def __init__(
-        self, handler="langgraph", *, chat_ui=True, tracing=None, user_auth=False, around_run=None
+        self,
+        handler="langgraph",
+        *,
+        chat_ui=True,
+        tracing=None,
+        user_auth=False,
+        around_run=None,
+        poll=QUICK_POLL,
     ):
-        super().__init__()
+        super().__init__(poll)
         self.shop = Shop()
         self.tracing = tracing or {"enabled": False, "experiment_id": None, "url": None}
         self.user_auth = user_auth
@@ -125,29 +151,28 @@ class InvocationsServer(RunServer):
         except Exception as error:
             run.error = error
         check_alive.get()()
-        run.status = "failed" if run.error else "completed"
-        run.emit({"type": f"run.{run.status}"})
-        run.is_over = True
-        run.wake()
+        run.conclude()
 
     async def _post(self, body: _Body, request: Request):
         user, id = self._user(request), str(body.id)
-        run = self.runs.get(id)
+        if _has_nul(body.input):
+            return PlainTextResponse("Internal Server Error", 500)
+        run = self.runs.get(key := private_name(user, id))
         if run is None:
             ahead = self._latest.get((user, body.session_id)) if body.session_id else None
             run = Invocation(body, user, ahead, self._event_ids)
             self._latest[user, body.session_id] = run
             self.launch(run)
-            self.runs[id] = run
-        elif (run.input, run.session_id, run.user) != (body.input, body.session_id, user):
+            self.runs[key] = run
+        elif (run.input, run.session_id) != (body.input, private_name(user, body.session_id)):
             raise HTTPException(409, "id was already used for another request")
         if body.background:
             receipt = {"id": id, "status": run.status, "status_url": f"{ROUTE}/{id}"}
             more = {"events_url": f"{ROUTE}/{id}/events"} if body.stream else {}
             return JSONResponse(receipt | more, 202)
         if body.stream:
-            return self.stream(run, 0, _frame)
-        await self.finished(run)
+            return self._stream(run, 0)
+        await self.finished(run, self.poll)
         if isinstance(run.error, CodedError):
             return _coded(run.error)
         if run.error:
@@ -159,13 +184,20 @@ class InvocationsServer(RunServer):
 
     async def _events(self, invocation_id: UUID, request: Request, after: int = 0):
         run = self._find(invocation_id, request)
-        return self.stream(run, sum(id <= after for id, _ in list(run.events)), _frame)
+        return self._stream(run, sum(id <= after for id, _ in list(run.events)))
 
-    async def _config(self, session_id: str):
+    def _stream(self, run, position):
+        batches = self.as_they_happen(run, position, self.poll)
+        return event_stream("".join(map(_frame, batch)) async for batch in batches)
+
+    async def _config(self, session_id: str, request: Request):
         return {
             "session_id": session_id,
             "models": {"default": MODELS[0], "available": MODELS},
-            "session": {"history": True, "actor": "agent"},
+            "session": {
+                "history": True,
+                "actor": request.headers.get("x-forwarded-email", "agent"),
+            },
             "tracing": self.tracing,
         }
 
@@ -175,21 +207,39 @@ class InvocationsServer(RunServer):
         return {"session_id": session_id, "session_items": listed, "interrupts": interrupts}
 
     def _find(self, id, request):
-        user, run = self._user(request), self.runs.get(str(id))
-        if run is None or run.user != user:
+        run = self.runs.get(private_name(self._user(request), str(id)))
+        if run is None:
             raise HTTPException(404, "invocation not found")
         return run
 
     def _user(self, request):
         if not self.user_auth:
             return None
-        if "x-forwarded-access-token" not in request.headers:
+        user = request.headers.get("x-forwarded-user")
+        if not (user and request.headers.get("x-forwarded-access-token")):
             raise CodedError("MCP_USER_AUTH_REQUIRED", "The request has no user token", 401)
-        return request.headers.get("x-forwarded-user")
+        return user
 
 
 def _coded(error):
     return JSONResponse({"error": error.body}, error.status)
+
+
+def _as_stored(value):
+    """Postgres gives an object back with its keys in an order of its own: the shortest first."""
+    if isinstance(value, dict):
+        keys = sorted(value, key=lambda key: (len(str(key)), str(key)))
+        return {key: _as_stored(value[key]) for key in keys}
+    return [_as_stored(item) for item in value] if isinstance(value, list) else value
+
+
+def _has_nul(value):
+    """Postgres cannot store this character."""
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    if isinstance(value, list):
+        return any(map(_has_nul, value))
+    return isinstance(value, str) and "\0" in value
 
 
 def _frame(entry):
@@ -202,4 +252,5 @@ def template_input(run):
     """Both templates fail opaquely without a session, or with a bare string."""
     if not run.session_id or not isinstance(run.input, list | dict):
         raise ValueError("a template needs a session_id, and a list or an object")
-    return {"messages": run.input} if isinstance(run.input, list) else run.input
+    given = {"messages": run.input} if isinstance(run.input, list) else run.input
+    return given | {"actor": private_name(run.user, given.get("actor"))}

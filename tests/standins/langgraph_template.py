@@ -33,7 +33,8 @@ class ScriptedModel(BaseChatModel):
     def _stream(self, messages, stop=None, run_manager=None, **options):
         asked = max(n for n, message in enumerate(messages) if message.type == "human")
         results = [message.content for message in messages[asked:] if message.type == "tool"]
-        step = next_step(messages[asked].content, results)
+        prompts = [message.content for message in messages if message.type == "human"]
+        step = next_step(messages[asked].content, results, prompts)
         if step.reasoning:
             summary = [{"type": "summary_text", "text": step.reasoning}]
             yield _chunk(json.dumps([{"type": "reasoning", "summary": summary}]))

@@ -10,10 +10,13 @@ from typing import Annotated
 from fastapi import HTTPException, Query, Request
 from fastapi.responses import JSONResponse
 
-from .run_store import RunServer, StoredRun
+from .memory import Memory, memory_key, prompts_in
+from .run_store import QUICK_POLL, RunServer, StoredRun, event_stream
 from .shop_script import GATED, Shop, check_alive, next_step
 
 TRACE_ID = "tr-" + "5e" * 16
+_DONE = "data: [DONE]\n\n"
+_COPIES_OF_EVENT_0 = 3
 
 
 class _Response(StoredRun):
@@ -21,6 +24,7 @@ class _Response(StoredRun):
         super().__init__(f"resp_{uuid.uuid4().hex[:24]}")
         self.body, self.in_background, self.traced = body, in_background, traced
         self.error = None
+        self.memory_key = memory_key(body.get("custom_inputs"), body.get("context"))
 
     def emit(self, event):
         check_alive.get()()
@@ -35,13 +39,19 @@ class _Response(StoredRun):
 
 
 class LongRunningServer(RunServer):
-    """Without a `database` it ignores `background`, as the real one does."""
+    """
+    database: Without one it ignores `background`, as the real one does.
+    memory: The agent's `Memory`; by default one that trims history which is sent again.
+    poll: Seconds between two batches of a background run's events.
+    """
 
-    def __init__(self, *, database=True):
-        super().__init__()
+    def __init__(self, *, database=True, memory=None, poll=QUICK_POLL):
+        super().__init__(poll)
+        self.memory = memory or Memory()
         self.shop = Shop()
         self.database = database
         self.api.get("/agent/info")(lambda: {"use_case": "agent", "agent_api": "responses"})
+        self.api.get("/health")(lambda: {"status": "healthy"})
         self.api.post("/responses")(self._post)
         self.api.post("/invocations")(self._post)
         self.api.get("/responses/{id}")(self._retrieve)
@@ -49,7 +59,8 @@ class LongRunningServer(RunServer):
 
     def attempt(self, run):
         if run.attempt > 1:
-            moved_to = f"{run.body['context']['conversation_id']}::attempt-{run.attempt}"
+            old = (run.body.get("context") or {}).get("conversation_id", run.id)
+            moved_to = run.memory_key = f"{old}::attempt-{run.attempt}"
             resumed = {"attempt": run.attempt, "from_seq": len(run.events)}
             run.emit({"type": "response.resumed", "conversation_id": moved_to, **resumed})
         try:
@@ -60,14 +71,18 @@ class LongRunningServer(RunServer):
             run.error = {"message": str(error), "type": "server_error", "code": "task_failed"}
             coded = {"type": "error", "error": run.error}
             run.emit(coded if run.in_background else {"error": str(error)})
-        run.is_over = True
-        run.wake()
+        run.end()
 
     def _answer(self, run):
         def finish(**item):
             run.emit({"type": "response.output_item.done", "item": item})
+            self.memory.add(run.memory_key, item)
 
-        given = run.body["input"]
+        known = self.memory.take_in(run.memory_key, run.body["input"])
+        for item in run.items:  # What an earlier attempt finished.
+            self.memory.add(run.memory_key, item)
+        # Memory does not make up for a fault in a history that the client chose to send.
+        given = run.body["input"] if prompts_in(run.body["input"]) else known
         asked = max(n for n, item in enumerate(given) if item.get("role") == "user")
         while True:
             since = given[asked:] + run.items
@@ -82,11 +97,12 @@ class LongRunningServer(RunServer):
                     finish(type="function_call_output", call_id=call["id"], output="Declined")
             if any(call["name"] in GATED and call["id"] not in answers for call in calls):
                 return
-            if not calls and not self._model_call(run, given[asked], results, finish):
-                return
+            if not calls:
+                step = next_step(given[asked]["content"], list(results.values()), prompts_in(known))
+                if not self._model_call(run, step, finish):
+                    return
 
-    def _model_call(self, run, question, results, finish):
-        step = next_step(question["content"], list(results.values()))
+    def _model_call(self, run, step, finish):
         id, text = f"msg_{uuid.uuid4().hex[:8]}", ""
         if step.reasoning:
             summary = [{"type": "summary_text", "text": step.reasoning}]
@@ -118,7 +134,7 @@ class LongRunningServer(RunServer):
         if in_background:
             self.runs[run.id] = run
         if body.get("stream"):
-            return self._frames(run, 0)
+            return event_stream(self._stored(run, 0) if in_background else self._direct(run))
         if in_background:
             return {"id": run.id, "status": "in_progress", "error": None, "output": []}
         await self.finished(run)
@@ -135,7 +151,7 @@ class LongRunningServer(RunServer):
             raise HTTPException(404, "Response not found")
         run = self.runs[id]
         if stream:
-            return self._frames(run, starting_after + 1 if starting_after else 0)
+            return event_stream(self._stored(run, starting_after + 1 if starting_after else 0))
         if starting_after:
             raise HTTPException(400, "starting_after needs stream=true.")
         state = {"id": id, "status": "in_progress", "attempt_number": run.attempt}
@@ -147,14 +163,32 @@ class LongRunningServer(RunServer):
                 state["metadata"] = {"trace_id": TRACE_ID}
         return JSONResponse(state)
 
-    def _frames(self, run, position):
-        def render(event):
-            # The real server sends event 0 on every poll until there is an event 1.
-            return f"data: {json.dumps(event)}\n\n" * (
-                3 if event.get("sequence_number") == 0 else 1
-            )
+    async def _direct(self, run):
+        """A foreground stream. Nothing lags, and hanging up stops the run."""
+        try:
+            async for batch in self.as_they_happen(run, 0):
+                yield _frames(batch)
+            yield _DONE
+        finally:
+            run.is_abandoned = True
 
-        def ending():
-            return "" if run.error and run.in_background else "data: [DONE]\n\n"
+    async def _stored(self, run, position):
+        """A background stream. A cursor of 0 means everything, so event 0 repeats until 1 exists.
 
-        return self.stream(run, position, render, ending)
+        The scripted model is quicker than any poll. So that every test meets the repeats, the
+        missing ones are made up when event 1 comes.
+        """
+        follow = self.poll_by_poll if self.poll else self.as_they_happen
+        copies = 0
+        async for batch in follow(run, position):
+            if position == 0 and (batch or copies):
+                later = batch if copies else batch[1:]
+                due = max(1, _COPIES_OF_EVENT_0 - copies) if later else 1
+                batch, copies, position = run.events[:1] * due + later, copies + due, len(later)
+            yield _frames(batch)
+        if not run.error:
+            yield _DONE
+
+
+def _frames(events):
+    return "".join(f"data: {json.dumps(event)}\n\n" for event in events)

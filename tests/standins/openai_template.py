@@ -5,6 +5,7 @@ import json
 from collections import defaultdict
 
 from .invocations import CodedError, template_input
+from .memory import prompts_in
 from .shop_script import GATED, next_step
 
 
@@ -57,7 +58,7 @@ class OpenAITemplate:
     def _model_call(self, run, history, say):
         asked = max(n for n, item in enumerate(history) if item.get("role") == "user")
         results = [item["output"] for item in history[asked:] if "output" in item]
-        step, text = next_step(history[asked]["content"], results), ""
+        step, text = next_step(history[asked]["content"], results, prompts_in(history)), ""
         for word in self._shop.speak(step):
             text += word
             run.emit({"type": "delta", "content": word, "id": "__fake_id__"})

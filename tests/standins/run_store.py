@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import threading
+import time
 from dataclasses import dataclass
 
 from fastapi import FastAPI, Request
@@ -12,9 +13,14 @@ from fastapi.responses import StreamingResponse
 from .loopback import serve
 from .shop_script import check_alive
 
+REAL_POLL = 1.0
+"""Seconds between two looks of a real server at its store."""
+QUICK_POLL = 0.005
+"""The default. It keeps the order of events that lag causes, at a price that each test can pay."""
+
 
 class Crashed(BaseException):
-    """Ends an attempt, or a response, that belongs to a server process that has died."""
+    """Ends an attempt whose server process has died, or that was abandoned."""
 
 
 @dataclass
@@ -32,8 +38,23 @@ class StoredRun:
         self.events = []
         self.attempt = 0
         self.is_over = False
+        self.began_at, self.ended_at = time.monotonic(), None
+        self.is_abandoned = False
         self.thread = None
         self._waiters = set()
+        self._lock = threading.Lock()
+
+    def end(self, *last_events):
+        """A reader sees the last events and the end together, or neither."""
+        with self._lock:
+            self.events += last_events
+            self.ended_at, self.is_over = time.monotonic(), True
+        self.wake()
+
+    def snapshot(self, position):
+        """Whether the run is over, and its events from `position` on."""
+        with self._lock:
+            return self.is_over, self.events[position:]
 
     def wake(self):
         for waiter in list(self._waiters):
@@ -52,9 +73,13 @@ class StoredRun:
 
 
 class RunServer:
-    """`with server:` serves it at `server.url`; `server.app` is the ASGI app alone."""
+    """`with server:` serves it at `server.url`; `server.app` is the ASGI app alone.
 
-    def __init__(self):
+    poll: Seconds between two looks at the store. With 0, nothing lags.
+    """
+
+    def __init__(self, poll):
+        self.poll = poll
         self.runs = {}
         self.requests = []
         self.url = None
@@ -117,7 +142,7 @@ class RunServer:
         life = self._life
 
         def check():
-            if self._life != life:
+            if self._life != life or run.is_abandoned:
                 raise Crashed
 
         def work():
@@ -132,28 +157,53 @@ class RunServer:
     def attempt(self, run):
         raise NotImplementedError
 
-    async def finished(self, run):
+    async def finished(self, run, lag=0):
+        """Returns `lag` seconds after the run ends."""
         life = self._life
         await run.until(lambda: run.is_over or self._life != life)
-        if not run.is_over:
+        self._require_alive(life)
+        await self._pause(run.ended_at + lag - time.monotonic(), life)
+
+    async def as_they_happen(self, run, position, lag=0):
+        """Batches of events from `position` on. The run's last event trails by `lag` seconds."""
+        life = self._life
+        while True:
+            await run.until(
+                lambda sent=position: len(run.events) > sent or run.is_over or self._life != life
+            )
+            self._require_alive(life)
+            is_over, fresh = run.snapshot(position)
+            position += len(fresh)
+            if is_over and lag:
+                yield fresh[:-1]
+                await self._pause(run.ended_at + lag - time.monotonic(), life)
+                fresh = fresh[-1:]
+            yield fresh
+            if is_over:
+                return
+
+    async def poll_by_poll(self, run, position):
+        """One batch for each look at the store, which is empty if nothing has happened."""
+        life = self._life
+        if time.monotonic() < run.began_at + self.poll:
+            await self._pause(self.poll, life)  # The first look comes too early for any event.
+        while True:
+            is_over, fresh = run.snapshot(position)
+            position += len(fresh)
+            yield fresh
+            if is_over:
+                return
+            await self._pause(self.poll, life)
+
+    async def _pause(self, seconds, life):
+        if seconds > 0:
+            await asyncio.sleep(seconds)
+        self._require_alive(life)
+
+    def _require_alive(self, life):
+        if self._life != life:
             raise RuntimeError("the server crashed")
 
-    def stream(self, run, position, render, ending=lambda: ""):
-        """The run's events from `position` on, as they happen."""
-        life = self._life
 
-        async def frames():
-            sent = position
-            while True:
-                await run.until(
-                    lambda sent=sent: len(run.events) > sent or run.is_over or self._life != life
-                )
-                is_over, fresh = run.is_over, run.events[sent:]
-                if self._life != life:
-                    raise RuntimeError("the server crashed")
-                sent += len(fresh)
-                yield "".join(map(render, fresh)) + (ending() if is_over else "")
-                if is_over:
-                    return
-
-        return StreamingResponse(frames(), media_type="text/event-stream")
+def event_stream(frames):
+    return StreamingResponse(frames, media_type="text/event-stream")

@@ -16,6 +16,7 @@
 | burst N | N words at full speed |
 | fail | Streams "Half an answer", then raises |
 | think | Reasoning, then "It is four." |
+| recall | The prompts that the agent remembers, joined by " / " |
 | anything else | "You said: ..." |
 """
 
@@ -58,8 +59,8 @@ class Step:
     reasoning: str | None = None
 
 
-def next_step(prompt, results):
-    """`results` are the tool results since the prompt."""
+def next_step(prompt, results, remembered):
+    """`results` are the tool results since the prompt; `remembered` are all prompts so far."""
     said = prompt.lower()
     if results and not ("again" in said and len(results) == 1):
         return Step(["Result: ", " | ".join(sorted(results))])
@@ -77,6 +78,8 @@ def next_step(prompt, results):
         return Step([f"w{n} " for n in range(int(burst[1]))])
     if "fail" in said:
         return Step(["Half an ", "answer", FAIL])
+    if "recall" in said:
+        return Step([" / ".join(remembered)])
     if "think" in said:
         return Step(["It is ", "four."], reasoning="Two and two.")
     return Step(["You ", "said: ", prompt])

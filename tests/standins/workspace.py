@@ -7,6 +7,7 @@ with FakeWorkspace() as workspace:
     Session("apps/my-agent", workspace=workspace.client())  # or put `workspace.env()` in os.environ
 """
 
+import asyncio
 import base64
 import contextlib
 import re
@@ -62,6 +63,8 @@ class App:
     can_use: bool = True
     api_only: bool = False
     """Whether the ingress admits tokens only under /api/, which is all that its manual promises."""
+    cut_after: float = 120
+    """Seconds after which the ingress breaks off a response."""
     requests: list = field(default_factory=list)
 
     @property
@@ -174,7 +177,8 @@ class FakeWorkspace(contextlib.ExitStack):
             user = {"access-token": seen.token, "user": "1001", "email": USER}
             added = [(f"x-forwarded-{k}".encode(), v.encode()) for k, v in user.items()]
             kept = [pair for pair in scope["headers"] if pair[0] != b"authorization"]
-            return await asgi(scope | {"headers": kept + added}, receive, send)
+            answer = asgi(scope | {"headers": kept + added}, receive, send)
+            return await asyncio.wait_for(answer, app.cut_after)
 
         return ingress
 

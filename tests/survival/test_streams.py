@@ -43,7 +43,7 @@ def test_a_stream_that_cannot_be_rejoined_fails_visibly(start, behind_proxy, tid
 
 @each_server
 def test_a_silent_tool_outlasts_idle_disconnects(start, behind_proxy, kind):
-    server = start(kind)
+    server = start(kind, poll=0)  # Or event 0 repeats, and the stream is never idle.
     session, proxy = behind_proxy(server, reconnect_timeout=0.2)
     answer = in_background(session.ask, "silent")
     wait_until(lambda: session.turns and session.turns[0].tool_calls)
@@ -143,7 +143,9 @@ def test_a_blocking_run_is_not_sent_again_to_a_server_that_restarted(connect):
 
 def test_a_run_that_acts_as_the_user_is_not_recovered(start, connect):
     server = start(user_auth=True)
-    answer = held(connect(server, headers={"x-forwarded-access-token": "t"}))
+    answer = held(
+        connect(server, headers={"x-forwarded-access-token": "t", "x-forwarded-user": "1"})
+    )
     server.crash()
     server.restart()
     assert "cannot recover" in str(answer.exception(20))
