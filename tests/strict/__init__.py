@@ -1,0 +1,1 @@
+"""What the product does against the awkward sides of the real servers, through its public API."""
