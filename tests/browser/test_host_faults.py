@@ -97,7 +97,9 @@ def test_a_click_during_a_busy_cell_is_queued_and_acts_once(lab, durable):
         while not os.path.exists("free"):
             time.sleep(0.02)
     """
-    lab.python("chat._settle()")
+    # The snapshot is the last thing that a pause sends, and it must not follow the cell's message.
+    snapshot = "chat.get_state('_snapshot')['_snapshot']['text']"
+    wait_until(lambda: '"interrupted"' in lab.value(snapshot))
     lab.run(wait, wait=False)
     expect(chat.root).to_contain_text("Busy")
     chat.button("Approve").dblclick()

@@ -1,6 +1,7 @@
 import pytest
 
 from agentwidget import AgentError
+from tests.widget.page import page_of
 
 from .tape import replays
 
@@ -21,8 +22,9 @@ def test_a_streamed_answer(tape, connect):
 
 @replays(BOTH, "ui-config ui-models")
 def test_the_chat_page_lists_the_models(connect):
-    engine = connect()._engine
-    assert engine.connect().models == ["system.ai.claude-sonnet-4-5"]
+    with page_of(connect()) as page:
+        page.connect()
+        assert page.request("settings")["models"] == ["system.ai.claude-sonnet-4-5"]
 
 
 @replays(BOTH, "plain", "replay-same-id")

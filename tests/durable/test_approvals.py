@@ -4,6 +4,7 @@ import pytest
 
 from agentwidget import AgentError, Approve, Edit, Reject, Respond
 from tests.standins.stage import MODES, REJOINABLE, TEMPLATES
+from tests.widget.page import Refused, page_of
 
 each_server = pytest.mark.parametrize("kind", REJOINABLE)
 
@@ -211,11 +212,14 @@ def test_a_decision_can_be_taken_back_until_it_is_sent(start, connect):
     session.ask("both")
     first, second = session.pending
     session.decide(first, Edit({"amount": 1}))
-    session._engine.undo(first)
-    assert (session.pending, first.arguments["amount"]) == ([first, second], 89.0)
-    session.reject()
-    with pytest.raises(AgentError, match="has been sent"):
-        session._engine.undo(first)
+    with page_of(session) as page:
+        page.undo(page.cards[0])
+        assert (session.pending, first.arguments["amount"]) == ([first, second], 89.0)
+        card = page.cards[0]
+        session.reject()
+        with pytest.raises(Refused, match="decided already"):
+            page.undo(card)
+    assert first.decision == Reject()
     assert not server.shop.ran
 
 
@@ -223,7 +227,10 @@ def test_always_allow_covers_one_tool_and_yields_to_the_policy(start, connect):
     session = connect(
         start(), policy=lambda c: Reject() if c.arguments.get("amount") == 15 else None
     )
-    session._engine.set_always_allowed("refund_order", True)
+    session.ask("refund")
+    with page_of(session) as page:
+        page.decide(page.cards[0], "approve", always=True)
+    session.wait()
     decisions = [call.decision for call in session.ask("both").tool_calls]
     assert decisions == [Approve(), Reject()]
     session.ask("mixed")

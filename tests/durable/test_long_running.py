@@ -53,11 +53,12 @@ def test_a_cut_before_the_first_frame_resends_nothing(start, behind_proxy):
 
 
 @pytest.mark.parametrize("mode", ["stream", "background"])
-def test_later_turns_follow_a_resumed_attempt(start, connect, mode):
-    server = start("long-running")
-    session = connect(server, mode=mode, custom_inputs={"thread_id": "t", "tier": 2})
+def test_later_turns_follow_a_resumed_attempt(start, connect, tmp_path, mode):
+    server, journal = start("long-running"), tmp_path / "chat.jsonl"
+    inputs = {"thread_id": "t", "tier": 2}
+    session = connect(server, mode=mode, custom_inputs=inputs, journal=journal)
     answer = held(session) if mode == "stream" else in_background(session.ask, "hold")
-    wait_until(lambda: session.turns and session.turns[0].runs[0].accepted)
+    wait_until(lambda: b'"accepted"' in journal.read_bytes())
     server.crash()
     server.restart()
     server.shop.release()

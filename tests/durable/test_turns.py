@@ -10,6 +10,7 @@ from tests.standins.invocations import MODELS
 from tests.standins.loopback import serve
 from tests.standins.stage import MODES, TEMPLATES
 from tests.survival.canned import frames
+from tests.widget.page import query
 
 each_template = pytest.mark.parametrize("template", TEMPLATES)
 each_mode = pytest.mark.parametrize("mode", MODES)
@@ -92,7 +93,7 @@ def test_token_usage_adds_up(start, connect):
 @pytest.mark.parametrize(("chat_ui", "models"), [(True, MODELS), (False, [])])
 def test_the_optional_routes_give_the_model_list(start, connect, chat_ui, models):
     session = connect(start(chat_ui=chat_ui), session_id="new")
-    assert session._engine.link.agent.models == models
+    assert query(session, "settings")["models"] == models
     assert session.ask("hello").status == "completed"
 
 

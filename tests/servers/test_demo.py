@@ -6,6 +6,7 @@ import pytest
 
 from agentwidget import Approve, Edit, Reject, Respond, Session
 from agentwidget.backends.demo import script
+from tests.widget.page import find_agent
 
 
 @pytest.fixture
@@ -59,10 +60,12 @@ def test_the_shop_belongs_to_the_conversation_and_is_saved_with_it(demo, connect
     assert refunded(connect("demo")) == 0
 
 
-@pytest.mark.parametrize("prompt", script.SUGGESTIONS)
-def test_each_starter_prompt_uses_a_tool(demo, prompt):
-    turn = demo.ask(prompt)
-    assert turn.text and turn.tool_calls[0].returned
+def test_each_starter_prompt_uses_a_tool(demo, connect):
+    prompts = find_agent(demo)["suggestions"]
+    assert prompts
+    for prompt in prompts:
+        turn = connect("demo").ask(prompt)
+        assert turn.text and turn.tool_calls[0].returned, prompt
 
 
 @pytest.mark.parametrize(

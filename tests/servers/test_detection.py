@@ -9,6 +9,7 @@ from tests.standins.agent_server import agent_server
 from tests.standins.fault_proxy import FaultProxy, refusal
 from tests.standins.invocations import InvocationsServer
 from tests.standins.loopback import free_port, serve
+from tests.widget.page import find_agent
 
 KEY = {"Authorization": "Bearer test-key-0123456789"}
 
@@ -37,7 +38,7 @@ def test_an_agent_server_however_it_is_pasted(server, connect, form):
 
 def test_detection_starts_no_run(server, connect):
     with FaultProxy(server.url) as proxy:
-        assert connect(proxy.url)._engine.connect().kind == "MLflow AgentServer"
+        assert find_agent(connect(proxy.url))["kind"] == "MLflow AgentServer"
     assert {method for method, _ in proxy.requests} == {"GET"}
 
 

@@ -8,6 +8,7 @@ from tests.standins.agents import (
     UnstreamedResponsesAgent,
 )
 from tests.standins.workspace import USER
+from tests.widget.page import find_agent
 
 MODELS = [ScriptedResponsesAgent, ScriptedChatAgent, ScriptedChatModel]
 
@@ -110,7 +111,7 @@ def test_a_protocol_stands_in_for_an_unknown_task(deploy):
 
 def test_the_links_lead_to_the_endpoint_and_the_playground(workspace, deploy):
     endpoint, session = deploy(ScriptedChatAgent())
-    assert session._engine.connect().links == {
+    assert find_agent(session)["links"] == {
         "Endpoint": f"{workspace.url}/ml/endpoints/{endpoint.name}",
         "AI Playground": f"{workspace.url}/ml/playground?endpoints={endpoint.name}",
     }

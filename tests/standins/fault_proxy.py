@@ -62,6 +62,8 @@ class FaultProxy(socketserver.ThreadingTCPServer):
         self.upstream = upstream.removeprefix("http://")
         self.faults = deque()
         self.requests = []
+        self.posts = []
+        """The body of each POST, as bytes."""
         self.clients = set()
         self.upstreams = set()
         self.closing = threading.Event()
@@ -100,6 +102,8 @@ class _Relay(BaseHTTPRequestHandler):
         proxy = self.server
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         proxy.requests.append((self.command, self.path))
+        if self.command == "POST":
+            proxy.posts.append(body)
         fault = proxy.faults.popleft() if proxy.faults else Fault()
         with contextlib.ExitStack() as exits:
             answers = [exits.enter_context(self._deliver(body)) for _ in range(fault.deliveries)]

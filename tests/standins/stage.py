@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from agentwidget import Session
+from tests.widget.page import page_of
 
 from .fault_proxy import FaultProxy
 from .invocations import InvocationsServer
@@ -57,7 +58,8 @@ def connect(exits):
 
     def connect(server, **options):
         session = exits.enter_context(Session(server.url, **options))
-        session._engine.open().join()
+        with page_of(session) as page:
+            page.connect()
         return session
 
     return connect

@@ -2,6 +2,7 @@
 
 from agentwidget import Approve, Reject, Session
 from tests.standins.fault_proxy import Fault, FaultProxy, refusal
+from tests.widget.page import find_agent
 
 from .snapshot import snapshot
 
@@ -47,7 +48,7 @@ def after_the_id(fault):
 def converse(url, schedule, *, kind, mode="stream"):
     """The transcript of three requests, each met by its own list of faults in `schedule`."""
     with FaultProxy(url) as proxy, Session(proxy.url, mode=mode, actor="ada") as session:
-        session._engine.connect()
+        find_agent(session)
         steps = [
             lambda: session.ask("Where is my order? żółć 😀"),
             lambda: session.ask("mixed"),

@@ -4,18 +4,21 @@ import contextlib
 import subprocess
 import sys
 import textwrap
+import threading
+from pathlib import Path
 
 import pytest
+from fastapi import FastAPI, Response
 
 from agentwidget import AgentError, Session
-from agentwidget.conversation.events import Traced
 from tests.standins.fault_proxy import Fault, FaultProxy
 from tests.standins.in_background import held
-from tests.standins.loopback import wait_until
+from tests.standins.loopback import serve, wait_until
 from tests.standins.stage import REJOINABLE
 
 from .snapshot import snapshot
 
+ROOT = Path(__file__).parents[2]
 OPENING = """
 import resource, sys
 from agentwidget import AgentError, Session
@@ -45,7 +48,7 @@ def kernel(exits, path):
     def kernel(server, cell):
         command = [sys.executable, "-B", "-c", OPENING + textwrap.dedent(cell), server.url, path]
         pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
-        process = exits.enter_context(subprocess.Popen(command, text=True, **pipes))
+        process = exits.enter_context(subprocess.Popen(command, text=True, cwd=ROOT, **pipes))
         exits.callback(process.kill)
         return process
 
@@ -93,7 +96,13 @@ def test_after_kill_9_a_decision_in_flight_is_not_offered_again(start, connect, 
     server = start()
     with FaultProxy(server.url) as proxy:
         connect(proxy, journal=path).ask("refund")
-        cell = "session._engine.connect(); print(file=sys.stderr); input(); session.approve()"
+        cell = """
+            from tests.widget.page import find_agent
+            find_agent(session)
+            print(file=sys.stderr)
+            input()
+            session.approve()
+        """
         process = kernel(proxy, cell)
         process.stderr.readline()
         proxy.faults.append(Fault(stall=(0, 100)))
@@ -208,12 +217,27 @@ def test_of_two_sessions_on_one_journal_only_one_can_approve(start, connect, pat
     assert snapshot(Session.load(path)) == snapshot(second)
 
 
-def test_a_late_trace_of_the_older_session_does_not_lock_the_newer_out(path):
-    first = Session("demo", journal=path)
-    first.ask("Refund order 1042")
-    second = Session("demo", journal=path)
-    with first._engine.ledger.lock:  # As its search for the trace does, seconds after the turn.
-        first._engine.ledger.record(0, Traced("tr-1"))
+def test_a_late_trace_of_the_older_session_does_not_lock_the_newer_out(exits, path):
+    tracking, may_answer = FastAPI(), threading.Event()
+
+    @tracking.get("/{route:path}")
+    def answer_late():
+        may_answer.wait(30)
+        return Response(status_code=404)
+
+    def agent(messages):
+        if len(messages) > 1:
+            return "Refunded."
+        pause = {"type": "mcp_approval_request", "id": "1", "name": "refund", "arguments": "{}"}
+        return {"output": [pause], "trace_id": "tr-1"}
+
+    options = {"tracking_uri": exits.enter_context(serve(tracking)), "experiment": "1"}
+    first = exits.enter_context(Session(agent, journal=path, **options))
+    turn = first.ask("Refund order 1042")
+    second = exits.enter_context(Session(agent, journal=path))
+    assert "/experiments/1/" not in path.read_text()
+    may_answer.set()
+    assert "/experiments/1/" in turn.trace_url
     assert second.approve().status == "completed"
 
 

@@ -90,13 +90,14 @@ def test_stop_ends_a_wait_for_a_rate_limit(start, behind_proxy):
 
 
 @pytest.mark.parametrize("kind", REJOINABLE)
-def test_a_stopped_resume_is_rejoined_not_repeated(start, behind_proxy, kind):
-    server = start(kind)
-    session, proxy = behind_proxy(server)
+def test_a_stopped_resume_is_rejoined_not_repeated(start, behind_proxy, tmp_path, kind):
+    server, journal = start(kind), tmp_path / "chat.jsonl"
+    session, proxy = behind_proxy(server, journal=journal)
     turn = session.ask("refund")
+    paused = len(journal.read_bytes())
     proxy.faults.append(Fault(stall=(250, 60)))
     in_background(session.approve)
-    wait_until(lambda: server.shop.ran and turn.runs[-1].accepted)
+    wait_until(lambda: server.shop.ran and b'"accepted"' in journal.read_bytes()[paused:])
     session.stop()
     assert (turn.status, session.pending) == ("stopped", [])
     assert session.retry().text == "Result: Refunded 89.0 on order 1042"

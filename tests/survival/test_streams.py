@@ -12,6 +12,7 @@ from tests.standins.in_background import held, in_background
 from tests.standins.invocations import InvocationsServer
 from tests.standins.loopback import free_port, serve, wait_until
 from tests.standins.stage import MODES, REJOINABLE
+from tests.widget.page import page_of, query
 
 ANSWER = "Let me look.\n\nResult: Order 1042 has shipped"
 each_server = pytest.mark.parametrize("kind", REJOINABLE)
@@ -133,9 +134,13 @@ def test_a_blocking_run_is_not_sent_again_to_a_server_that_restarted(connect):
         answer = in_background(session.ask, "silent")
         wait_until(lambda: before.shop.ran)
     before.crash()
-    exchanges = session.turns[0].runs[0].exchanges
-    tried = len(exchanges)
-    wait_until(lambda: len(exchanges) > tried + 1)
+
+    def attempts():
+        (run,) = query(session, "inspect", turn=0)["runs"]
+        return sum(" -> " in event["text"] for event in run["events"])
+
+    tried = attempts()
+    wait_until(lambda: attempts() > tried + 1)
     with serve(after.app, port):
         assert "no longer knows this run" in str(answer.exception(20))
     assert after.posts == []
@@ -157,11 +162,12 @@ def test_an_outage_shows_reconnecting_then_offers_a_rejoin(start, behind_proxy, 
     server = start(kind)
     session, proxy = behind_proxy(server, reconnect_timeout=0.3)
     answer = held(session)
-    shown = set()
-    session._engine.ledger.listeners.append(lambda _: shown.add(session.turns[0].activity))
-    proxy.faults += [refusal(502)] * 100
-    proxy.cut_all()
-    error = answer.exception(20)
+    with page_of(session) as page:
+        proxy.faults += [refusal(502)] * 100
+        proxy.cut_all()
+        page.wait_until(answer.done)
+    error = answer.exception()
+    shown = {patch["head"]["activity"] for patch in page.patches if patch["op"] == "head"}
     assert "Gave up reconnecting" in str(error) and "Reconnecting" in shown
     assert (error.turn.text, error.turn.can_rejoin) == ("Before ", True)
     proxy.faults.clear()

@@ -11,7 +11,8 @@ from fastapi.responses import JSONResponse, Response
 
 from agentwidget import AgentError, Session
 from agentwidget.session.tracing import feedback
-from tests.standins.loopback import free_port, wait_until
+from tests.standins.loopback import free_port
+from tests.widget.page import page_of
 
 from .conftest import naming, unknown_trace_id, write_trace
 
@@ -65,10 +66,9 @@ def test_saved_shows_only_once_the_trace_is_there(session, front, tracking):
         return JSONResponse({}, 404) if len(states) <= 2 else None
 
     front.answer = answer
-    announced = []
-    session._engine.ledger.listeners.append(lambda _: announced.append(turn.feedback_state.state))
-    session._engine.tracer.rate(turn, True, None, None)
-    wait_until(lambda: announced[-1] == "saved")
+    with page_of(session) as page:
+        page.rate(0, True)
+        page.wait_until(lambda: page.turns[0]["head"]["feedback"]["state"] == "saved")
     assert states == ["saving"] * 3
     assert list(stored(tracking, turn)) == ["user_feedback"]
 
@@ -82,12 +82,13 @@ def test_lost_reply_makes_no_second_assessment(session, front, tracking):
 def test_quick_changes_end_as_one_assessment_with_the_last_value(session, front, tracking):
     turn, arrived, release = session.turns[0], threading.Event(), threading.Event()
     front.answer = lambda request: (arrived.set(), release.wait(30), None)[-1]
-    session._engine.tracer.rate(turn, True, None, None)
-    arrived.wait(30)
-    for number in range(20):
-        job = session._engine.tracer.rate(turn, False, f"take {number}", None)
-    release.set()
-    job.join()
+    with page_of(session) as page:
+        page.rate(0, True)
+        arrived.wait(30)
+        for number in range(20):
+            page.rate(0, False, f"take {number}")
+        release.set()
+        page.wait_until(lambda: page.turns[0]["head"]["feedback"]["state"] == "saved")
     assert stored(tracking, turn)["user_feedback"]["rationale"] == "take 19"
 
 
@@ -118,7 +119,7 @@ def test_feedback_on_a_file_needs_no_agent(connect, tracking, experiment, agent_
 def test_assessment_deleted_in_mlflow_is_made_anew(session, tracking):
     turn = session.turns[0]
     turn.feedback(True)
-    id = turn.rating.assessments["user_feedback"]
+    id = stored(tracking, turn)["user_feedback"]["assessment_id"]
     tracking.api("DELETE", f"3.0/mlflow/traces/{turn.trace_id}/assessments/{id}", json={})
     turn.feedback(False)
     assert stored(tracking, turn)["user_feedback"]["feedback"] == {"value": False}

@@ -11,11 +11,12 @@ import types
 import pytest
 
 from agentwidget import Session
-from agentwidget.session.workbench import inspector
 from tests.standins.agent_server import agent_server
 from tests.standins.agents import ScriptedChatAgent, ScriptedResponsesAgent
+from tests.standins.fault_proxy import FaultProxy
 from tests.standins.invocations import InvocationsServer
 from tests.standins.workspace import CLIENT_SECRET, FakeWorkspace
+from tests.widget.page import query
 
 AWKWARD = "it's \"$(touch ran)\" `touch ran` $HOME !! \\n \n\x1b[2J\u202e\u2028 żółć 😀 '''\nJSON"
 
@@ -28,12 +29,41 @@ def durable():
 
 @pytest.fixture(scope="module")
 def workspace(durable):
+    """`.received` has the bodies that each target was sent."""
     with FakeWorkspace() as workspace:
         workspace.add_app("durable", durable.app)
-        workspace.add_app("shop", agent_server())
-        workspace.add_endpoint("support", ScriptedResponsesAgent())
-        workspace.add_endpoint("chatty", ScriptedChatAgent())
+        workspace.add_app("shop", noting(shop := [], agent_server()))
+        support = workspace.add_endpoint("support", ScriptedResponsesAgent())
+        chatty = workspace.add_endpoint("chatty", ScriptedChatAgent())
+        workspace.received = {
+            "apps/shop": shop,
+            "endpoints/support": support.bodies,
+            "endpoints/chatty": chatty.bodies,
+        }
         yield workspace
+
+
+def noting(bodies, app):
+    async def noted(scope, receive, send):
+        pieces = []
+
+        async def read():
+            message = await receive()
+            if scope.get("method") == "POST" and message["type"] == "http.request":
+                pieces.append(message.get("body", b""))
+                if not message.get("more_body"):
+                    bodies.append(json.loads(b"".join(pieces)))
+            return message
+
+        await app(scope, read, send)
+
+    return noted
+
+
+@pytest.fixture
+def proxy(agent_url):
+    with FaultProxy(agent_url) as proxy:
+        yield proxy
 
 
 @pytest.fixture
@@ -49,7 +79,7 @@ def shell(tmp_path):
 
 
 def inspected(session, turn):
-    return json.loads(json.dumps(inspector.inspect(session._engine, turn), ensure_ascii=False))
+    return query(session, "inspect", turn=turn.index)
 
 
 def code_of(session, turn, run=0):
@@ -57,9 +87,10 @@ def code_of(session, turn, run=0):
 
 
 @pytest.mark.parametrize("mode", ["stream", "wait"])
-def test_snippets_send_the_same_request_again(connect, agent_url, shell, capsys, mode):
-    session = connect(agent_url, mode=mode, custom_inputs={"on": True, "none": None})
+def test_snippets_send_the_same_request_again(connect, proxy, shell, capsys, mode):
+    session = connect(proxy.url, mode=mode, custom_inputs={"on": True, "none": None})
     turn = session.ask(AWKWARD)
+    received = json.loads(proxy.posts[-1])
     code = code_of(session, turn)
     assert list(code) == ["curl", "Python"]
     assert all(line.isprintable() for text in code.values() for line in text.split("\n"))
@@ -69,7 +100,7 @@ def test_snippets_send_the_same_request_again(connect, agent_url, shell, capsys,
     (sent,) = (
         n.value for n in ast.walk(ast.parse(code["Python"])) if getattr(n, "arg", 0) == "json"
     )
-    assert ast.literal_eval(sent) == turn.runs[0].exchanges[0].body
+    assert ast.literal_eval(sent) == received
 
 
 def answer_in(output):
@@ -88,6 +119,7 @@ def test_app_snippets_sign_in_hold_no_token_and_repeat_no_tool(
 ):
     session = connect("apps/durable", workspace=workspace.client())
     session.ask("Refund it, Ada's")
+    received = durable.posts[-1]
     turn = session.approve()
     ran = list(durable.shop.calls)
     everything = json.dumps(inspected(session, turn))
@@ -101,7 +133,7 @@ def test_app_snippets_sign_in_hold_no_token_and_repeat_no_tool(
     assert durable.shop.calls == ran and ran
     *words, body, flag = shlex.split(code_of(session, turn)["agentbricks"].replace("\\\n", ""))
     assert " ".join(words) == "agentbricks endpoint invoke durable --path /api/invocations --json"
-    assert (json.loads(body), flag) == (turn.runs[0].exchanges[0].body, "--sse")
+    assert (json.loads(body), flag) == (received, "--sse")
 
 
 @pytest.mark.parametrize(
@@ -115,6 +147,7 @@ def test_app_snippets_sign_in_hold_no_token_and_repeat_no_tool(
 def test_databricks_openai_form(connect, workspace, shell, monkeypatch, target, route, model):
     session = connect(target, workspace=workspace.client(), custom_inputs={"id": 5})
     turn = session.ask(AWKWARD)
+    received = workspace.received[target][-1]
     code, calls = code_of(session, turn), []
     assert "You" in shell(code["curl"], DATABRICKS_TOKEN=workspace.issue_token())
     creator = types.SimpleNamespace(create=lambda **given: calls.append(given) or [])
@@ -128,7 +161,7 @@ def test_databricks_openai_form(connect, workspace, shell, monkeypatch, target, 
     (given,) = calls
     assert given.pop("model") == model
     assert given.pop("extra_headers") == {"x-mlflow-return-trace-id": "true"}
-    assert given.pop("extra_body") | given == turn.runs[0].exchanges[0].body
+    assert given.pop("extra_body") | given == received
 
 
 def test_own_headers_and_secret_inputs_are_not_shown(connect, agent_url, shell):
@@ -152,7 +185,7 @@ def test_raw_events_come_with_times_in_pages(connect, agent_url):
     events = run["events"]
     assert run["source"] == "wire" and len(events) < run["total"]
     while len(events) < run["total"]:
-        events += inspector.events(session._engine, turn, 0, len(events))
+        events += query(session, "events", turn=0, run=0, start=len(events))
     assert events[0]["text"] == f"POST {agent_url}/responses -> 200"
     assert events[-1]["text"] == "[DONE]"
     assert "".join(json.loads(e["text"])["delta"] for e in events[1:2501]) == turn.text

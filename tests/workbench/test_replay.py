@@ -1,5 +1,6 @@
 """Playing a saved conversation."""
 
+import contextlib
 import json
 import math
 import socket
@@ -7,10 +8,11 @@ import time
 
 import pytest
 
-from agentwidget import AgentError, Approve, Edit, Reject, Session
-from agentwidget.session.workbench.replay import replay_session
+from agentwidget import AgentChat, AgentError, Approve, Edit, Reject, Session
+from tests.standins.in_background import in_background
 from tests.standins.invocations import InvocationsServer
 from tests.standins.loopback import wait_until
+from tests.widget.page import find_agent, query
 
 from .conftest import naming
 
@@ -39,8 +41,17 @@ def offline(monkeypatch):
     assert not attempts
 
 
+@pytest.fixture
+def replay():
+    """Gives the session of a widget that plays a file, and closes the widget after the test."""
+    with contextlib.ExitStack() as chats:
+        yield (
+            lambda *given: chats.enter_context(contextlib.closing(AgentChat.replay(*given))).session
+        )
+
+
 def offered(session):
-    return list(session._engine.connect().suggestions)
+    return find_agent(session)["suggestions"]
 
 
 def gist(turn):
@@ -48,9 +59,9 @@ def gist(turn):
     return turn.status, turn.text, turn.reasoning, turn.error, calls
 
 
-def test_whole_conversation_plays_with_no_network(recording, offline):
-    session = replay_session(recording, math.inf)
-    assert session._engine.connect().kind == "Recording" and offered(session) == PROMPTS
+def test_whole_conversation_plays_with_no_network(replay, recording, offline):
+    session = replay(recording, math.inf)
+    assert find_agent(session)["kind"] == "Recording" and offered(session) == PROMPTS
     session.ask(offered(session)[0])
     assert session.ask(offered(session)[0]).status == "interrupted"
     session.resume([Approve(), Reject()])
@@ -61,8 +72,8 @@ def test_whole_conversation_plays_with_no_network(recording, offline):
     assert session.ask("  where is ORDER 1042 ").text == session.turns[0].text
 
 
-def test_what_was_not_recorded_leaves_it_playable(recording):
-    session = replay_session(recording, math.inf)
+def test_what_was_not_recorded_leaves_it_playable(replay, recording):
+    session = replay(recording, math.inf)
     with pytest.raises(AgentError, match=r"prompt is not in it.*Where is order 1042"):
         session.ask("Tell me a joke")
     assert offered(session) == PROMPTS
@@ -74,29 +85,29 @@ def test_what_was_not_recorded_leaves_it_playable(recording):
     assert session.resume([Approve(), Reject()]).status == "completed"
 
 
-def test_edit_must_be_the_recorded_one_and_a_policy_is_not_replayed(connect, tmp_path):
+def test_edit_must_be_the_recorded_one_and_a_policy_is_not_replayed(replay, connect, tmp_path):
     recorded = connect("demo", policy=lambda call: Edit({"amount": 10}))
     text = recorded.ask("Refund order 1042").text
     recorded.save(tmp_path / "chat.jsonl")
-    session = replay_session(tmp_path / "chat.jsonl", math.inf)
+    session = replay(tmp_path / "chat.jsonl", math.inf)
     assert session.ask("Refund order 1042").status == "interrupted"
     with pytest.raises(AgentError, match=r'Edit with \{"amount": 10\}'):
         session.resume([Edit({"amount": 11})])
     assert session.resume([Edit({"amount": 10.0})]).text == text
 
 
-def test_recording_that_ends_at_an_approval_is_no_dead_end(connect, tmp_path):
+def test_recording_that_ends_at_an_approval_is_no_dead_end(replay, connect, tmp_path):
     recorded = connect("demo")
     recorded.ask("Refund order 1042")
     recorded.save(tmp_path / "chat.jsonl")
-    session = replay_session(tmp_path / "chat.jsonl", math.inf)
+    session = replay(tmp_path / "chat.jsonl", math.inf)
     session.ask("Refund order 1042")
     with pytest.raises(AgentError, match="recording ends here"):
         session.approve()
     assert session.ask("Refund order 1042").status == "interrupted"
 
 
-def test_pace_follows_the_recording_and_stop_works(connect, tmp_path):
+def test_pace_follows_the_recording_and_stop_works(replay, connect, tmp_path):
     recorded = connect(lambda messages: iter(["Before ", "after."]))
     recorded.ask("hello")
     recorded.save(path := tmp_path / "chat.jsonl")
@@ -107,34 +118,35 @@ def test_pace_follows_the_recording_and_stop_works(connect, tmp_path):
     path.write_text("".join(json.dumps(line) + "\n" for line in lines))
 
     began = time.monotonic()
-    assert replay_session(path, 2000).ask("hello").text == "Before after."
+    assert replay(path, 2000).ask("hello").text == "Before after."
     assert time.monotonic() - began >= 0.25
-    session = replay_session(path)
-    turn = session._engine.ask("hello").turn
-    wait_until(lambda: turn.text)
+    session = replay(path)
+    answer = in_background(session.ask, "hello")
+    wait_until(lambda: session.turns and session.turns[0].text)
     session.stop()
+    turn = answer.result(10)
     assert (turn.status, turn.text) == ("stopped", "Before ")
 
 
-def test_recorded_trace_is_never_fetched_or_rated(connect, tmp_path, offline):
+def test_recorded_trace_is_never_fetched_or_rated(replay, connect, tmp_path, offline):
     recorded = connect(naming("tr-1"))
     recorded.ask("hello")
     recorded.save(path := tmp_path / "chat.jsonl")
     link = '"trace_id":"tr-1","url":"http://127.0.0.1:9/#/experiments/1/traces"'
     path.write_text(path.read_text().replace('"trace_id":"tr-1"', link))
-    session = replay_session(path, math.inf)
+    session = replay(path, math.inf)
     turn = session.ask("hello")
     assert turn.trace_url.endswith("/traces") and turn.feedback(True).state == "kept"
-    assert session._engine.tracer.waterfall(turn)["runs"][0]["source"] == "client"
+    assert query(session, "timeline", turn=0)["runs"][0]["source"] == "client"
 
 
 @pytest.mark.parametrize("speed", [0, -1, math.nan, "fast", True])
-def test_bad_speed_is_refused(recording, speed):
+def test_bad_speed_is_refused(replay, recording, speed):
     with pytest.raises(ValueError, match="speed"):
-        replay_session(recording, speed)
+        replay(recording, speed)
 
 
-def test_empty_conversation_is_refused(connect, tmp_path):
+def test_empty_conversation_is_refused(replay, connect, tmp_path):
     connect("demo").save(tmp_path / "chat.jsonl")
     with pytest.raises(ValueError, match="no answer to play"):
-        replay_session(tmp_path / "chat.jsonl")
+        replay(tmp_path / "chat.jsonl")

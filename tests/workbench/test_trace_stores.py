@@ -14,6 +14,7 @@ from tests.standins.agent_server import agent_server
 from tests.standins.agents import ScriptedResponsesAgent
 from tests.standins.loopback import serve
 from tests.standins.workspace import USER, FakeWorkspace
+from tests.widget.page import query
 
 from .conftest import naming
 
@@ -36,7 +37,7 @@ def real_trace(experiment):
 
 
 def outline(session, turn):
-    (run,) = session._engine.tracer.waterfall(turn)["runs"]
+    (run,) = query(session, "timeline", turn=turn.index)["runs"]
     return [(span["name"], span["depth"], span["tokens"]) for span in run["spans"]]
 
 
@@ -172,5 +173,5 @@ def test_looking_for_a_local_store_does_not_create_one(connect, tmp_path):
     session = connect(naming("tr-1"), tracking_uri=f"sqlite:///{tmp_path}/mlflow.db")
     turn = session.ask("hello")
     assert turn.feedback(True).state == "kept"
-    assert "tracking_uri=" in json.dumps(session._engine.tracer.waterfall(turn))
+    assert "tracking_uri=" in json.dumps(query(session, "timeline", turn=turn.index))
     assert not list(tmp_path.iterdir())

@@ -10,12 +10,17 @@ from fastapi.responses import JSONResponse
 from agentwidget import AgentError, Session
 from tests.standins.agents import ScriptedResponsesAgent
 from tests.standins.loopback import free_port, wait_until
+from tests.widget.page import Refused, page_of, query
 
 from .conftest import naming, unknown_trace_id, write_trace
 
 
 def waterfall(session, turn):
-    return json.loads(json.dumps(session._engine.tracer.waterfall(turn)))["runs"]
+    return query(session, "timeline", turn=turn.index)["runs"]
+
+
+def span_details(session, run, id):
+    return query(session, "span", turn=0, run=run, span=id)
 
 
 @pytest.mark.parametrize("mode", ["stream", "wait"])
@@ -45,7 +50,8 @@ def test_failed_turn_gets_its_own_trace_though_the_server_names_none(
         trace = turn.trace()
         assert trace.info.state == "ERROR"
         assert trace.data.spans[0].inputs["context"]["conversation_id"] == session.session_id
-        assert turn.runs[0].trace.match == "time"
+        with page_of(session) as page:
+            assert [trace["match"] for trace in page.turns[0]["head"]["traces"]] == ["time"]
         assert waterfall(session, turn)[0]["spans"][0]["status"] == "error"
 
 
@@ -102,7 +108,12 @@ def test_silent_tracking_server_holds_up_no_turn(connect, experiment, agent_url)
         session = connect(agent_url, tracking_uri=f"http://127.0.0.1:{silent.getsockname()[1]}")
         turns = [session.ask("hello"), session.ask("again")]
         assert [turn.status for turn in turns] == ["completed", "completed"]
-        assert turns[0].runs[0].seeking_trace  # Both ended before its first request did.
+        silent.settimeout(10)
+        with silent.accept()[0] as first:
+            assert turns[0].trace_id.encode() in first.recv(65_536)
+            first.setblocking(False)
+            with pytest.raises(BlockingIOError):  # Both ended before its first request did.
+                first.recv(1)
         assert turns[1].trace_id.startswith("tr-")
 
 
@@ -141,13 +152,12 @@ def test_waterfall_has_the_spans_in_tree_order_and_details_on_request(
     ]
     assert (run["spans"][1]["id"], run["spans"][1]["parent"]) == (model.span_id, root.span_id)
     assert all(0 <= s["start"] <= s["end"] <= run["duration"] for s in run["spans"])
-    tracer = session._engine.tracer
-    details = tracer.span(turn, 0, model.span_id)
+    details = span_details(session, 0, model.span_id)
     assert json.loads(details["inputs"]["text"]) == {"question": "żółć"}
     assert details["outputs"] == {"text": "x" * 100_000, "cut": 200_000}
-    assert "no such order" in tracer.span(turn, 0, run["spans"][3]["id"])["error"]["text"]
-    with pytest.raises(AgentError, match="not in this run"):
-        tracer.span(turn, 0, "nope")
+    assert "no such order" in span_details(session, 0, run["spans"][3]["id"])["error"]["text"]
+    with pytest.raises(Refused, match="not in this run"):
+        span_details(session, 0, "nope")
     assert (wait_until(lambda: turn.tokens).input, turn.tokens.output) == (30, 4)
 
 
@@ -179,6 +189,6 @@ def test_demo_has_a_waterfall_of_the_clients_timings_also_after_loading(connect,
         ]
         assert {run["source"] for run in runs} == {"client"}
         call = next(s for s in runs[1]["spans"] if s["type"] == "TOOL")
-        details = source._engine.tracer.span(source.turns[0], 1, call["id"])
+        details = span_details(source, 1, call["id"])
         assert json.loads(details["inputs"]["text"]) == turn.tool_calls[1].arguments
         assert json.loads(details["outputs"]["text"]) == json.loads(turn.tool_calls[1].output)

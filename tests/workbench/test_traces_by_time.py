@@ -14,7 +14,7 @@ from agentwidget.session.tracing import finder, matching
 from agentwidget.session.tracing.matching import Window, pair
 from agentwidget.workspace.trace_data import TraceInfo
 from tests.standins.invocations import InvocationsServer
-from tests.standins.loopback import wait_until
+from tests.widget.page import page_of, query
 
 from .conftest import write_trace
 
@@ -48,6 +48,10 @@ def server(tracking, experiment):
         yield server
 
 
+def traces_on(page):
+    return [trace for turn in page.turns.values() for trace in turn["head"]["traces"]]
+
+
 def test_each_run_gets_its_own_trace_with_no_option_given(connect, server):
     session, neighbour = connect(server.url), connect(server.url)
     session.ask("hello")
@@ -56,22 +60,24 @@ def test_each_run_gets_its_own_trace_with_no_option_given(connect, server):
     session.approve()
     with pytest.raises(AgentError):
         session.ask("fail")
-    runs = [run for turn in session.turns for run in turn.runs]
-    wait_until(lambda: all(run.trace and run.trace.trace_id for run in runs))
-    assert [run.trace.trace_id for run in runs] == [server.traces[0], *server.traces[2:]]
-    assert {run.trace.match for run in runs} == {"time"}
+    with page_of(session) as page:
+        page.wait_until(lambda: sum(bool(trace["id"]) for trace in traces_on(page)) == 4)
+    assert [trace["id"] for trace in traces_on(page)] == [server.traces[0], *server.traces[2:]]
+    assert {trace["match"] for trace in traces_on(page)} == {"time"}
     assert neighbour.turns[0].trace_id == server.traces[1]
     paused = session.turns[1]
     assert paused.trace_url == f"{server.page}/traces?selectedEvaluationId={server.traces[3]}"
-    assert "session and time" in session._engine.tracer.waterfall(paused)["runs"][0]["note"]
+    assert "session and time" in query(session, "timeline", turn=1)["runs"][0]["note"]
     assert paused.feedback(True).state == "saved"
 
 
 def test_two_traces_for_one_run_give_the_sessions_page(connect, server):
     server.extra_traces = 1
-    turn = connect(server.url, session_id="it's a/b").ask("hello")
+    session = connect(server.url, session_id="it's a/b")
+    turn = session.ask("hello")
     assert turn.trace_url == f"{server.page}/chat-sessions/it%27s%20a%2Fb"
-    assert (turn.runs[0].trace.match, turn.runs[0].trace.trace_id) == ("session", None)
+    with page_of(session) as page:
+        assert [(trace["match"], trace["id"]) for trace in traces_on(page)] == [("session", None)]
 
 
 def test_traces_from_earlier_in_the_session_are_no_obstacle(connect, server):

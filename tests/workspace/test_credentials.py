@@ -10,6 +10,7 @@ from agentwidget import AgentError, Session
 from agentwidget.workspace.targets import Target
 from tests.standins.agent_server import agent_server
 from tests.standins.workspace import CLIENT_SECRET
+from tests.widget.page import page_of
 
 
 def assert_unsigned(stranger):
@@ -119,7 +120,11 @@ def test_none_is_shown_logged_or_saved(workspace, app, sign_in, connect, tmp_pat
         bad.ask("hi")
     shown = [str(caught.value), caplog.text, *(p.read_text() for p in tmp_path.glob("*.jsonl"))]
     for session in (good, bad):
-        shown += [repr(session), repr(session._engine.link.agent), session.to_html()]
+        with page_of(session) as page:
+            page.request("settings")
+            page.request("inspect", turn=0)
+            shown += [repr(page.patches), repr(page.widget), repr(page.widget.get_state())]
+        shown += [repr(session), session.to_html()]
     assert not [s for s in (CLIENT_SECRET, *workspace.issued) if s in "".join(shown)]
 
 

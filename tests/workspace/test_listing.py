@@ -1,21 +1,19 @@
 """What the picker shows."""
 
-from contextlib import closing
-
 import pytest
 from fastapi.routing import APIRoute
 
-from agentwidget import AgentError
-from agentwidget.workspace.discovery import Workspace
+from agentwidget import AgentChat
 from tests.standins.agent_server import agent_server
 from tests.standins.agents import ScriptedChatAgent, ScriptedChatModel
 from tests.standins.gateway import api_error
+from tests.widget.page import Page, Refused
 
 
 def listed(workspace):
-    found = Workspace.sign_in(workspace.client(), None)
-    with closing(found.api):
-        return [(agent.target, agent.state, agent.ready) for agent in found.agents()]
+    with Page(AgentChat(workspace=workspace.client())) as page:
+        agents = page.request("agents")["agents"]
+    return [(agent["target"], agent["state"], agent["ready"]) for agent in agents]
 
 
 def forbid(workspace, path):
@@ -58,7 +56,7 @@ def test_one_kind_may_be_forbidden_but_not_both(workspace, endpoint):
     forbid(workspace, "/api/2.0/apps")
     assert listed(workspace) == [("endpoints/support", "ready", True)]
     forbid(workspace, "/api/2.0/serving-endpoints")
-    with pytest.raises(AgentError, match="HTTP 403"):
+    with pytest.raises(Refused, match="HTTP 403"):
         listed(workspace)
 
 

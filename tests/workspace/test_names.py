@@ -7,6 +7,7 @@ from tests.standins.agent_server import agent_server
 from tests.standins.agents import ScriptedChatAgent
 from tests.standins.invocations import InvocationsServer
 from tests.standins.workspace import USER
+from tests.widget.page import find_agent
 
 
 def test_each_name_of_an_app(app, sign_in, connect):
@@ -62,9 +63,9 @@ def test_a_durable_app_by_the_name_that_the_cli_gave_it(workspace, sign_in, conn
         session = connect(target)
         assert session.ask("hi").text == "You said: hi", target
     assert durable.posts[-1]["input"]["actor"] == USER
-    agent = session._engine.connect()
-    assert (agent.kind, agent.intro) == ("DurableAgentServer", "Helps.")
-    assert agent.links == {"Open app": app.url}
+    agent = find_agent(session)
+    assert (agent["kind"], agent["intro"]) == ("DurableAgentServer", "Helps.")
+    assert agent["links"] == {"Open app": app.url}
 
 
 def test_a_route_below_an_apps_root(workspace, sign_in, connect):

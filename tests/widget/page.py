@@ -1,0 +1,235 @@
+"""A widget's page with no browser: js/src/link.ts and js/src/store.ts, in Python.
+
+with page_of(session) as page:
+    page.request("timeline", turn=0)
+"""
+
+import json
+import queue
+import time
+import uuid
+
+from comm.base_comm import BaseComm
+
+from agentwidget import AgentChat
+
+_MOST_TURNS = 40
+_PATIENCE_S = 60
+
+
+def _name_of(approval):
+    """The fields by which a request names a card."""
+    return {"ticket": approval["ticket"]}
+
+
+def _is_open(approval):
+    """Whether a card's decision has yet to be sent."""
+    return approval["ticket"] is not None
+
+
+class Refused(Exception):
+    """The kernel answered a request with an error."""
+
+
+class Page:
+    """It reads messages only inside its own methods, so its state holds still between calls.
+
+    Attributes:
+        patches: Every patch so far, replies included.
+    """
+
+    def __init__(self, widget):
+        self.widget = widget
+        self.shell = None
+        self.patches = []
+        self._panes = {}
+        self._replies = {}
+        self._position = None
+        self._partial = ""
+        widget.comm = self._comm = _Comm(widget.comm.comm_id)
+        if snapshot := widget.get_state("_snapshot")["_snapshot"]:
+            self._take(snapshot)
+        self.sync()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.widget.close()
+        # The finalizer would close it again, and take a live session's lock on whichever thread
+        # collects it. That deadlocks with a turn that is starting its thread.
+        self.widget.close = lambda: None
+
+    @property
+    def panes(self):
+        return [self._panes[key] for key in self.shell["panes"]]
+
+    @property
+    def agent(self):
+        return self.panes[0].agent
+
+    @property
+    def turns(self):
+        """The first pane's turns by index, each with its "head" and "parts"."""
+        return self.panes[0].turns
+
+    @property
+    def cards(self):
+        """The approvals of the first pane that can still be decided or undone."""
+        parts = (part for turn in self.turns.values() for part in turn["parts"])
+        return [p["approval"] for p in parts if "approval" in p and _is_open(p["approval"])]
+
+    def request(self, type, **fields):
+        """The reply's value. A request about a pane goes to the first, unless it names one."""
+        id = uuid.uuid4().hex
+        if type not in ("send", "new", "switch", "continue", "agents", "chunk", "differences"):
+            fields.setdefault("pane", self.panes[0].key)
+        self._comm.deliver({"type": type, "id": id, **fields})
+        while id not in self._replies:
+            self._read()
+        reply = self._replies.pop(id)
+        if "error" in reply:
+            assert not reply["error"].startswith("Unexpected "), reply["error"]
+            raise Refused(reply["error"])
+        return reply.get("value")
+
+    def send(self, text, **fields):
+        self.request("send", text=text, panes=self.shell["panes"], **fields)
+
+    def decide(self, card, decision, **fields):
+        self.request("decide", choices=[{**_name_of(card), "decision": decision, **fields}])
+
+    def undo(self, card):
+        self.request("undo", **_name_of(card))
+
+    def rate(self, turn, value, comment=None, correction=None):
+        self.request("rate", turn=turn, value=value, comment=comment, correction=correction)
+
+    def connect(self):
+        """The agent, once it has been found or has failed to be."""
+        self.request("connect")
+        self.wait_until(lambda: not self.agent["isConnecting"])
+        return self.agent
+
+    def sync(self):
+        """Asks for whatever follows the last number seen."""
+        self._comm.deliver({"type": "sync", "after": self._position})
+        self._read()
+
+    def wait_until(self, condition):
+        """The condition's first true value."""
+        deadline = time.monotonic() + _PATIENCE_S
+        self.sync()
+        while not (value := condition()):
+            assert time.monotonic() < deadline, f"still false after {_PATIENCE_S} s"
+            time.sleep(0.005)
+            self.sync()
+        return value
+
+    def _read(self):
+        self._take(self._comm.sent.get(timeout=_PATIENCE_S))
+        while not self._comm.sent.empty():
+            self._take(self._comm.sent.get())
+
+    def _take(self, message):
+        after, to, text = message["after"], message["to"], message["text"]
+        if self._position is not None and to <= self._position:
+            return
+        if after is not None and after != self._position:
+            # This comm loses nothing, so only what was sent before the page came can be missing.
+            self._comm.deliver({"type": "sync", "after": self._position})
+            return
+        self._position = to
+        *lines, self._partial = (text if after is None else self._partial + text).split("\n")
+        for line in lines:
+            self.patches += json.loads(line)
+            for patch in json.loads(line):  # A copy, since later patches change it.
+                self._apply(patch)
+
+    def _apply(self, patch):
+        match patch["op"]:
+            case "reply":
+                self._replies[patch["id"]] = patch
+            case "shell":
+                self._panes = {k: pane for k, pane in self._panes.items() if k in patch["panes"]}
+                self.shell = patch
+            case "pane":
+                self._panes[patch["pane"]] = _Pane(patch["pane"], patch["agent"], patch["turns"])
+            case _ if patch["pane"] in self._panes:
+                self._panes[patch["pane"]].apply(patch)
+
+
+def page_of(session):
+    """The page of a new widget. Leaving its `with` block leaves the session open."""
+    return Page(AgentChat(session))
+
+
+def query(session, type, **fields):
+    """One request, from a page that is opened for it."""
+    with page_of(session) as page:
+        return page.request(type, **fields)
+
+
+def find_agent(session):
+    """Makes the session find its agent without asking it anything, and gives the page's view."""
+    with page_of(session) as page:
+        agent = page.connect()
+    assert agent["failure"] is None, agent["failure"]
+    return agent
+
+
+class _Pane:
+    def __init__(self, key, agent, views):
+        self.key = key
+        self.agent = agent
+        self._views = views
+
+    @property
+    def turns(self):
+        """By position from the first, as the store finds them."""
+        return dict(enumerate(self._views, self._views[0]["head"]["index"] if self._views else 0))
+
+    def apply(self, patch):
+        turn = self.turns.get(patch.get("turn"))
+        match patch["op"]:
+            case "agent":
+                self.agent = patch["agent"]
+            case "turn":
+                view = {"head": patch["head"], "parts": patch["parts"]}
+                self._views = [*self._views[1 - _MOST_TURNS :], view]
+            case "earlier":
+                first = min(self.turns, default=0)
+                missing = [view for view in patch["turns"] if view["head"]["index"] < first]
+                if missing and missing[-1]["head"]["index"] == first - 1:
+                    self._views = missing + self._views
+            case "head" if turn:
+                turn["head"] = patch["head"]
+                del turn["parts"][patch["head"]["partCount"] :]
+            case "part" if turn:
+                turn["parts"][patch["index"] : patch["index"] + 1] = [patch["part"]]
+            case "append" if turn and patch["index"] < len(turn["parts"]):
+                part = turn["parts"][patch["index"]]
+                if part["kind"] != "call":
+                    part.update(text=_joined(part["text"], patch["text"]), done=patch["done"])
+
+
+def _joined(before, after):
+    """In JavaScript, two halves of an emoji make a whole one."""
+    units = (before + after).encode("utf-16-le", "surrogatepass")
+    return units.decode("utf-16-le", "surrogatepass")
+
+
+class _Comm(BaseComm):
+    """Takes the place of a widget's comm. Only JSON in UTF-8 crosses it."""
+
+    def __init__(self, comm_id):
+        self.sent = queue.SimpleQueue()
+        super().__init__(comm_id=comm_id, primary=False)
+
+    def publish_msg(self, msg_type, data=None, metadata=None, buffers=None, **keys):
+        if msg_type == "comm_msg" and data["method"] == "custom":
+            self.sent.put(json.loads(json.dumps(data["content"], ensure_ascii=False).encode()))
+
+    def deliver(self, content):
+        data = {"method": "custom", "content": json.loads(json.dumps(content))}
+        self.handle_msg({"content": {"comm_id": self.comm_id, "data": data}, "buffers": []})
