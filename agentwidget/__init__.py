@@ -7,11 +7,13 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from . import errors, events
+from .backends.base import Request
 from .conversation.decisions import Approve, Edit, Reject, Respond
 from .conversation.errors import AgentError
-from .conversation.parts import ToolCall
-from .conversation.turn import Turn
+from .conversation.tool_call import ToolCall
 from .session.session import Session
+from .session.turn import Turn
 
 if TYPE_CHECKING:
     from .batch.ask import ask_many
@@ -27,12 +29,15 @@ __all__ = [
     "Compare",
     "Edit",
     "Reject",
+    "Request",
     "Respond",
     "Session",
     "ToolCall",
     "Turn",
     "ask_many",
+    "errors",
     "evaluation_rows",
+    "events",
     "predict_fn",
 ]
 

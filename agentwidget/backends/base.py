@@ -2,61 +2,147 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
-from ..conversation.events import Event, Instructed
-from ..conversation.turn import Run, Turn
-from ..transport.control import Control
-from .options import Options
+from ..conversation.events import Event, Instructed, Output
+from ..conversation.parts import Call
+from ..conversation.state import Run, TurnState
+from ..transport.run_context import RunContext
+from .options import Mode, Options
 
-if TYPE_CHECKING:
-    from ..workspace.traces import TraceStore
+if TYPE_CHECKING:  # It imports httpx.
+    from ..workspace.discovery import Workspace
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Request:
-    """One run to start, or to rejoin if `run.sent` is already true."""
+    """One run for a backend to carry out: a prompt, or the decisions on the calls that waited.
 
-    run: Run
-    turn: Turn
-    earlier: Sequence[Turn]
+    >>> class Echo:
+    ...     def run(self, request):
+    ...         yield events.TextDelta(request.prompt)
+    >>> Session(Echo()).ask("Hello").text
+
+    Attributes:
+        turn: The turn as it was when the run began. `earlier` has those before it.
+        state: What the backend last yielded as `StateSaved`, or None.
+        options: The session's options by name, such as `options["custom_inputs"]`.
+        context: Says whether the run has been stopped, and sleeps until it is.
+    """
+
+    turn: TurnState
+    earlier: Sequence[TurnState]
     instructions: Sequence[Instructed]
     session_id: str
     moved_to: str | None
     actor: str | None
+    state: Any
     options: Options
-    control: Control
+    context: RunContext
+
+    @property
+    def run(self) -> Run:
+        """The run to start, or to rejoin if it has been sent already."""
+        return self.turn.runs[-1]
+
+    @property
+    def prompt(self) -> str:
+        """The text of the turn's prompt."""
+        return self.turn.prompt
+
+    @property
+    def decided(self) -> list[Call]:
+        """The calls whose decisions this run delivers, each with `.decision` and `.arguments`."""
+        return self.turn.calls_with(self.run.decided)
+
+    @property
+    def messages(self) -> list[dict[str, Any]]:
+        """The conversation as `{"role", "content"}` messages, without its tool calls."""
+        messages = self.system_messages
+        for turn in self.turns_to_send:
+            said = (("user", turn.prompt), ("assistant", turn.text))
+            messages += [{"role": role, "content": text} for role, text in said if text.strip()]
+        return messages
+
+    @property
+    def turns_to_send(self) -> list[TurnState]:
+        """This turn, after the earlier ones that the agent needs."""
+        return [*(self.earlier if self._sends_history else ()), self.turn]
+
+    @property
+    def system_messages(self) -> list[dict[str, Any]]:
+        """Those of `history=`, unless the agent has had them."""
+        told = self.instructions if self._sends_history else ()
+        return [{"role": each.role, "content": each.content} for each in told if each.content]
+
+    @property
+    def _sends_history(self) -> bool:
+        is_unseen = all(turn.source == "history" for turn in self.earlier)
+        return self.options["send_history"] or is_unseen
 
 
 class Backend(Protocol):
-    def run(self, request: Request) -> Iterator[Event]:
+    """What speaks to one kind of agent. It keeps no state between runs."""
+
+    def run(self, request: Request, /) -> Iterable[Output]:
         """Yield `Sending` before anything leaves, then the run's events.
 
         Returning means that the run completed or paused. Anything else raises an `AgentError`.
         """
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True)
+class TraceLocation:
+    """What an agent says of where its traces are. With nothing, this kernel's MLflow has them."""
+
+    workspace: Workspace | None = None
+    experiment: str | None = None
+    url: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Agent:
-    """A target once it has been found: its backend, and what is known about it."""
+    """A target once it has been found: its backend, and what is known about it.
+
+    Attributes:
+        kind: What it is, in words for the header.
+        protocol: None unless it is reached over HTTP.
+        takes_input: Whether it has a use for a raw `input`.
+        traces: None if it makes none.
+        recall: Gives the events of a conversation that the server holds under a session id.
+    """
 
     backend: Backend
     name: str
     kind: str
-    """What it is, in words for the header."""
     protocol: str | None = None
-    modes: Sequence[str] = ("stream",)
+    modes: Sequence[Mode] = ("stream",)
     keeps_history: bool = False
     takes_input: bool = False
-    """Whether it has a use for a raw `input`."""
+    is_recording: bool = False
     intro: str | None = None
     suggestions: Sequence[str] = ()
     models: Sequence[str] = ()
     links: dict[str, str] = field(default_factory=dict)
     user: str | None = None
+    traces: TraceLocation | None = None
     recall: Callable[[str], list[Event]] | None = None
-    """The events of a conversation that the server holds under a session id."""
-    open_traces: Callable[[], TraceStore | None] = lambda: None
     close: Callable[[], None] = lambda: None
+
+
+@dataclass(frozen=True)
+class Address:
+    """A target that a backend takes, before anything has been contacted.
+
+    Attributes:
+        label: Its name, safe to show and to save.
+        connect: Gives the `Agent`, or else a more exact target for another backend to take.
+        in_kernel: Whether it is an object, which a saved file cannot name.
+    """
+
+    label: str
+    connect: Callable[[Options], object]
+    target: Any = field(default=None, repr=False)
+    in_kernel: bool = False

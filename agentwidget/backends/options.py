@@ -1,101 +1,249 @@
-"""The options of a session, checked once."""
+"""The options of a session. Each is defined here once: its type, meaning, default and scope."""
 
-from __future__ import annotations
-
-import dataclasses
 import difflib
 import inspect
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+import textwrap
+import types
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    TypedDict,
+    TypeVar,
+    Union,
+    cast,
+    get_args,
+    get_origin,
+)
 
 from ..conversation.decisions import Decision, require_json
 from ..conversation.errors import UsageError
-from ..conversation.parts import ToolCall
+from ..conversation.tool_call import ToolCall
+from ..workspace.identity import WorkspaceClient
 
-if TYPE_CHECKING:
-    from databricks.sdk import WorkspaceClient
-
+Mode = Literal["stream", "wait", "background"]
 Policy = Callable[[ToolCall], Decision | None]
+Scope = Literal["conversation", "agent", "any"]
+_Decorated = TypeVar("_Decorated", bound=Callable[..., Any])
 
-MODES = ("stream", "wait", "background")
+
+@dataclass(frozen=True)
+class Option:
+    """An option's meaning and default, and what it belongs to.
+
+    `scope` is "conversation" if the next conversation must not inherit it, "agent" if another
+    agent must not, and otherwise "any". `wanted` words its type for an error.
+    """
+
+    meaning: str
+    default: Any = None
+    scope: Scope = "agent"
+    wanted: str = "text"
+
+
+class Settings(TypedDict, total=False):
+    """The options that can be changed during a conversation."""
+
+    mode: Annotated[
+        Mode,
+        Option(
+            '"wait" asks for the whole answer at once. "background" starts a run and polls it.',
+            "stream",
+        ),
+    ]
+    model: Annotated[
+        str | None, Option("The model for each run. On a shared route, the endpoint's name.")
+    ]
+    custom_inputs: Annotated[
+        dict[str, Any] | None,
+        Option("JSON that goes with each request. It is never saved.", wanted="a dict"),
+    ]
+    policy: Annotated[
+        Policy | None,
+        Option(
+            "A function from a ToolCall to a decision, or to None to ask a person.",
+            scope="any",
+            wanted="a function",
+        ),
+    ]
+
+
+class Options(Settings, total=False):
+    """The options of `Session`, and of everything that makes one."""
+
+    protocol: Annotated[
+        Literal["invocations", "responses", "chat"] | None,
+        Option("The server's protocol, in place of detecting it."),
+    ]
+    session_id: Annotated[
+        str | None, Option("The conversation's id. By default, a new UUID.", scope="conversation")
+    ]
+    actor: Annotated[
+        str | None,
+        Option("Whose memory the agent uses, and who decides. By default, the user.", scope="any"),
+    ]
+    databricks_options: Annotated[
+        dict[str, Any] | None,
+        Option('For Model Serving. It is merged over {"return_trace": True}.', wanted="a dict"),
+    ]
+    input: Annotated[
+        Callable[[str], Any] | None,
+        Option("A function from the prompt to a custom handler's raw input.", wanted="a function"),
+    ]
+    history: Annotated[
+        Sequence[Mapping[str, Any]] | None,
+        Option(
+            "Earlier messages to start from, system messages included.",
+            scope="conversation",
+            wanted='a list of {"role", "content"} messages',
+        ),
+    ]
+    send_history: Annotated[
+        bool, Option("False sends only the new message.", True, wanted="True or False")
+    ]
+    workspace: Annotated[
+        WorkspaceClient | None,
+        Option(
+            "The WorkspaceClient to sign in with.",
+            scope="any",
+            wanted="a WorkspaceClient (for a profile, use profile=)",
+        ),
+    ]
+    profile: Annotated[
+        str | None, Option("The Databricks CLI profile to sign in with.", scope="any")
+    ]
+    headers: Annotated[
+        dict[str, str] | None,
+        Option("Headers for a URL, in place of the Databricks sign-in.", wanted="a dict"),
+    ]
+    tracking_uri: Annotated[
+        str | None, Option("The MLflow server or store that has the traces.", scope="any")
+    ]
+    experiment: Annotated[
+        str | int | None, Option("The experiment that has the traces.", wanted="a name or an id")
+    ]
+    journal: Annotated[
+        str | os.PathLike[str] | None,
+        Option(
+            "A file to append to as things happen, and to continue from.",
+            scope="conversation",
+            wanted="a path",
+        ),
+    ]
+    reconnect_timeout: Annotated[
+        float,
+        Option(
+            "Seconds to keep returning to a server that does not answer.",
+            120.0,
+            "any",
+            "a number of seconds",
+        ),
+    ]
+
+
+def definitions(group: type) -> dict[str, tuple[Any, Option]]:
+    """The type and the `Option` of each name in a group of options."""
+    return {name: get_args(annotation)[:2] for name, annotation in group.__annotations__.items()}
+
+
+MODES: tuple[Mode, ...] = get_args(Mode)
+_DEFINED = definitions(Options)
+DEFAULTS = {name: option.default for name, (_, option) in _DEFINED.items()}
 _HEADER_TEXT = re.compile(r"[ -~]*")
 _HOST_AND_PORT = re.compile(r"[\w.-]+:\d+(/|$)")
-_TYPES: dict[str, tuple[Any, str]] = {
-    **dict.fromkeys(("session_id", "actor", "model", "profile", "tracking_uri"), (str, "text")),
-    **dict.fromkeys(("custom_inputs", "databricks_options", "headers"), (dict, "a dict")),
-    **dict.fromkeys(("policy", "input"), (Callable, "a function")),
-    "experiment": (str | int, "a name or an id"),
-    "history": (list | tuple, 'a list of {"role", "content"} messages'),
-    "journal": (str | os.PathLike, "a path"),
-    "send_history": (bool, "True or False"),
-    "reconnect_timeout": (int | float, "a number of seconds"),
-}
 
 
-@dataclass(frozen=True, kw_only=True)
-class Options:
-    protocol: str | None = None
-    mode: str = "stream"
-    session_id: str | None = None
-    actor: str | None = None
-    model: str | None = None
-    custom_inputs: dict[str, Any] | None = field(default=None, repr=False)
-    databricks_options: dict[str, Any] | None = field(default=None, repr=False)
-    input: Callable[[str], Any] | None = None
-    history: Sequence[Mapping[str, Any]] | None = field(default=None, repr=False)
-    send_history: bool = True
-    policy: Policy | None = None
-    workspace: WorkspaceClient | None = field(default=None, repr=False)
-    profile: str | None = None
-    headers: dict[str, str] | None = field(default=None, repr=False)
-    tracking_uri: str | None = field(default=None, repr=False)
-    experiment: str | int | None = None
-    journal: str | os.PathLike[str] | None = None
-    reconnect_timeout: float = 120.0
+class _Resolved(dict[str, Any]):
+    """Every option with its value. Its repr shows none, as some are secret."""
 
-    @classmethod
-    def of(cls, given: Mapping[str, Any], also: Sequence[str] = ()) -> Options:
-        """`also` names the caller's own keywords, for the suggestion."""
-        known = [*(f.name for f in dataclasses.fields(cls)), *also]
-        for name in given:
-            if name not in known:
-                nearest = difflib.get_close_matches(name, known, n=1)
-                hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Use {', '.join(known)}."
-                raise TypeError(f"Unknown option {name!r}. {hint}")
-        return cls(**{name: value for name, value in given.items() if value is not None})
-
-    def __post_init__(self) -> None:
-        for name, (kind, wanted) in _TYPES.items():
-            value = getattr(self, name)
-            if value is not None and not isinstance(value, kind):
-                raise UsageError(f"{name} must be {wanted}, not {type(value).__name__}.")
-        _require_one_of(MODES, "mode", self.mode)
-        if self.protocol is not None:
-            from .formats.wire_format import FORMATS
-
-            _require_one_of(("invocations", *FORMATS), "protocol", self.protocol)
-        if not self.reconnect_timeout >= 0:  # NaN too.
-            raise UsageError("reconnect_timeout must be a number of seconds, 0 or more.")
-        if _HOST_AND_PORT.match(self.tracking_uri or ""):
-            raise UsageError("tracking_uri has no scheme. Write it like http://localhost:5000.")
-        if inspect.iscoroutinefunction(self.policy):
-            raise UsageError("policy must be a plain function. It runs on a thread, and may block.")
-        if self.session_id == "":
-            raise UsageError("session_id is empty. Give one, or leave it out for a new one.")
-        if self.workspace is not None and not hasattr(self.workspace, "config"):
-            raise UsageError("workspace must be a WorkspaceClient. For a profile, use profile=.")
-        if self.workspace is not None and self.profile:
-            raise UsageError("Pass workspace= or profile=, not both.")
-        require_json(self.custom_inputs, "custom_inputs")
-        require_json(self.databricks_options, "databricks_options")
-        for pair in (self.headers or {}).items():
-            if not all(isinstance(text, str) and _HEADER_TEXT.fullmatch(text) for text in pair):
-                raise UsageError(f"The header {pair[0]!r} must be one line of ASCII text.")
+    def __repr__(self) -> str:
+        return "Options(...)"
 
 
-def _require_one_of(choices: Sequence[str], name: str, value: object) -> None:
+def resolve(given: Mapping[str, Any], also: Iterable[str] = ()) -> Options:
+    """Every option, checked, with its default where it is missing or None.
+
+    `also` names the caller's own keywords, for the suggestion.
+    """
+    for name in given.keys() - _DEFINED.keys():
+        known = [*_DEFINED, *also]
+        nearest = difflib.get_close_matches(name, known, n=1)
+        hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Use {', '.join(known)}."
+        raise TypeError(f"Unknown option {name!r}. {hint}")
+    present = {name: value for name, value in given.items() if value is not None}
+    return changed(cast(Options, DEFAULTS), **present)
+
+
+def changed(options: Options, **changes: Any) -> Options:
+    """A copy with some options changed, and checked."""
+    for name, value in changes.items():
+        _require_type(name, value)
+    new = cast(Options, _Resolved(options, **changes))
+    _require_sense(new)
+    return new
+
+
+def inherited(options: Options, *scopes: Scope) -> dict[str, Any]:
+    """The options that have one of these scopes."""
+    return {name: value for name, value in options.items() if _DEFINED[name][1].scope in scopes}
+
+
+def takes_options(
+    group: type, *, without: Iterable[str] = ()
+) -> Callable[[_Decorated], _Decorated]:
+    """Spell out the `**options` of a function or a class, for `help()` and for completion."""
+
+    def decorate(target: _Decorated) -> _Decorated:
+        function: Any = vars(target)["__init__"] if inspect.isclass(target) else target
+        signature = inspect.signature(function)
+        parameters = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
+        lines = [inspect.cleandoc(target.__doc__ or ""), "", "Options:"]
+        for name, (kind, option) in definitions(group).items():
+            if name not in without:
+                keyword = inspect.Parameter.KEYWORD_ONLY
+                parameters.append(
+                    inspect.Parameter(name, keyword, default=option.default, annotation=kind)
+                )
+                lines += textwrap.wrap(
+                    f"    {name}: {option.meaning}", 96, subsequent_indent=" " * 8
+                )
+        function.__signature__ = signature.replace(parameters=parameters)
+        target.__doc__ = "\n".join(lines)
+        return target
+
+    return decorate
+
+
+def _require_type(name: str, value: object) -> None:
+    kind, option = _DEFINED[name]
+    members = get_args(kind) if get_origin(kind) in (Union, types.UnionType) else (kind,)
+    choices = [choice for m in members if get_origin(m) is Literal for choice in get_args(m)]
+    classes = [get_origin(m) or m for m in members if get_origin(m) is not Literal]
+    if isinstance(value, (*classes, int) if float in classes else tuple(classes)):
+        return
+    if not choices:
+        raise UsageError(f"{name} must be {option.wanted}, not {type(value).__name__}.")
     if value not in choices:
         raise UsageError(f"{name}={value!r} is unknown. Use one of {', '.join(choices)}.")
+
+
+def _require_sense(options: Options) -> None:
+    if not options["reconnect_timeout"] >= 0:  # NaN too.
+        raise UsageError("reconnect_timeout must be a number of seconds, 0 or more.")
+    if _HOST_AND_PORT.match(options["tracking_uri"] or ""):
+        raise UsageError("tracking_uri has no scheme. Write it like http://localhost:5000.")
+    if inspect.iscoroutinefunction(options["policy"]):
+        raise UsageError("policy must be a plain function. It runs on a thread, and may block.")
+    if options["session_id"] == "":
+        raise UsageError("session_id is empty. Give one, or leave it out for a new one.")
+    if options["workspace"] is not None and options["profile"]:
+        raise UsageError("Pass workspace= or profile=, not both.")
+    require_json(options["custom_inputs"], "custom_inputs")
+    require_json(options["databricks_options"], "databricks_options")
+    for pair in (options["headers"] or {}).items():
+        if not all(isinstance(text, str) and _HEADER_TEXT.fullmatch(text) for text in pair):
+            raise UsageError(f"The header {pair[0]!r} must be one line of ASCII text.")

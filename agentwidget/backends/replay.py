@@ -10,19 +10,44 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from ..conversation import events as ev
+from ..conversation.conversation import Conversation
 from ..conversation.decisions import Edit, Respond
 from ..conversation.errors import AgentError, RunFailed
-from ..conversation.log import Conversation
-from ..conversation.parts import ToolCall, as_text
+from ..conversation.parts import Call, as_text
 from ..conversation.run_log import Timed, final_reading
-from ..conversation.turn import Run, Turn
-from .base import Agent, Request
+from ..conversation.state import Run
+from .base import Address, Agent, Request
 
 _NOT_THE_AGENTS = (
     *(ev.Asked, ev.Started, ev.Sending, ev.Accepted, ev.Rejoining, ev.Rewound, ev.Decided),
-    *(ev.Ended, ev.Rated, ev.Traced, ev.Moved, ev.Identified, ev.Instructed),
+    *(ev.Ended, ev.Rated, ev.Traced, ev.Moved, ev.Identified, ev.Instructed, ev.Unrecognized),
 )
 _LONGEST_PAUSE_S = 3600.0
+
+
+@dataclass(frozen=True)
+class Recording:
+    """The target for a saved conversation that is to be played `speed` times as fast."""
+
+    conversation: Conversation
+    name: str
+    speed: float
+
+
+def locate(target: object) -> Address | None:
+    if not isinstance(target, Recording):
+        return None
+    backend = ReplayBackend(target.conversation, target.speed)
+    agent = Agent(
+        backend=backend,
+        name=target.name,
+        kind="Recording",
+        takes_input=True,
+        is_recording=True,
+        intro="This is a recording: no agent is contacted, and no tool runs. Pick a prompt.",
+        suggestions=backend.prompts,
+    )
+    return Address(target.name, lambda _: agent, target, in_kernel=True)
 
 
 @dataclass(eq=False)
@@ -34,28 +59,32 @@ class _Take:
 
 
 class ReplayBackend:
+    """The backend of one session's replay. It plays the recorded turn whose prompt is asked."""
+
     def __init__(self, recording: Conversation, speed: float) -> None:
         self._speed = speed
-        self._takes = _takes_of(recording)
+        self._turns = recording.state().turns
+        self._takes = takes_of(recording)
         self._queue = list(self._takes)
-        """The recorded turns, with the next one to play first."""
-        self._playing: dict[Turn, Turn] = {}
+        """The indexes of the recorded turns, with the next one to play first."""
+        self._playing: dict[int, int] = {}
+        """The recorded turn that each live one plays."""
         self.prompts: list[str] = []
         self._offer()
 
     def run(self, request: Request) -> Iterator[ev.Event]:
         live = request.turn
-        if not request.run.decided:
-            self._playing[live] = self._cue(live.prompt)
-        recorded = self._playing.get(live)
-        takes = self._takes[recorded] if recorded else []
+        if not request.decided:
+            self._playing[live.index] = self._cue(live.prompt)
+        index = self._playing.get(live.index)
+        takes = [] if index is None else self._takes[index]
         number = sum(run.sent for run in live.runs[:-1])
-        if recorded is None or number >= len(takes):
+        if index is None or number >= len(takes):
             yield ev.Sending()  # The turn has to end, or no other prompt could be played.
             raise RunFailed("The recording ends here, before any decision. Pick a recorded prompt.")
-        take = takes[number]
-        if take.run and request.run.decided:
-            _require_same(request.run.decided, take.run.decided)
+        take, recorded = takes[number], self._turns[index]
+        if take.run and request.decided:
+            _require_same(request.decided, recorded.calls_with(take.run.decided))
         yield ev.Sending()
         yield from self._play(take, request)
         if take.run and take.run.trace:
@@ -65,14 +94,14 @@ class ReplayBackend:
         if take is takes[-1] and recorded.status in ("stopped", "running"):
             raise RunFailed("The recording of this answer ends here. Pick a recorded prompt.")
 
-    def _cue(self, prompt: str) -> Turn:
+    def _cue(self, prompt: str) -> int:
         for spelling in (str, _loosely):
-            for turn in self._queue:
-                if spelling(turn.prompt) == spelling(prompt):
-                    self._queue.remove(turn)
-                    self._queue.append(turn)
+            for index in self._queue:
+                if spelling(self._turns[index].prompt) == spelling(prompt):
+                    self._queue.remove(index)
+                    self._queue.append(index)
                     self._offer()
-                    return turn
+                    return index
         raise RunFailed(
             "This is a recording, and that prompt is not in it. The next recorded prompt is: "
             f"{_excerpt(self.prompts[0])}",
@@ -80,7 +109,7 @@ class ReplayBackend:
         )
 
     def _offer(self) -> None:
-        self.prompts[:] = dict.fromkeys(turn.prompt for turn in self._queue)
+        self.prompts[:] = dict.fromkeys(self._turns[index].prompt for index in self._queue)
 
     def _play(self, take: _Take, request: Request) -> Iterator[ev.Event]:
         """By a schedule, since the errors of thousands of short sleeps would add up."""
@@ -92,46 +121,36 @@ class ReplayBackend:
                 is_over = isinstance(event, ev.Ended)
             before = at
             if (early := due - time.monotonic()) > 0:
-                request.control.sleep(min(early, _LONGEST_PAUSE_S))
-            if not isinstance(event, _NOT_THE_AGENTS):
+                request.context.sleep(min(early, _LONGEST_PAUSE_S))
+            if isinstance(event, ev.ToolCalled | ev.ApprovalRequested | ev.ToolReturned):
+                yield replace(event, key="")  # The live conversation gives its own.
+            elif not isinstance(event, _NOT_THE_AGENTS):
                 yield event
 
 
-def replay_agent(recording: Conversation, of: str, speed: float) -> Agent:
-    backend = ReplayBackend(recording, speed)
-    return Agent(
-        backend=backend,
-        name=of,
-        kind="Recording",
-        takes_input=True,
-        intro="This is a recording: no agent is contacted, and no tool runs. Pick a prompt.",
-        suggestions=backend.prompts,
-    )
-
-
-def _takes_of(recording: Conversation) -> dict[Turn, list[_Take]]:
-    """The runs that reached the agent, for each turn that has any."""
-    takes: dict[Turn, list[_Take]] = defaultdict(list)
+def takes_of(recording: Conversation) -> dict[int, list[_Take]]:
+    """The runs that reached the agent, by the index of each turn that has any."""
+    turns = recording.state().turns
+    takes: dict[int, list[_Take]] = defaultdict(list)
     for index, at, event in recording.log:
         if index is None:
             continue
-        turn = recording.turns[index]
         if type(event) is ev.Asked:
-            takes[turn].append(_Take(None, []))
+            takes[index].append(_Take(None, []))
         elif type(event) is ev.Started:
-            takes[turn].append(_Take(turn.runs[len(takes[turn]) - 1], []))
-        takes[turn][-1].entries.append((at, event))
+            takes[index].append(_Take(turns[index].runs[len(takes[index]) - 1], []))
+        takes[index][-1].entries.append((at, event))
     playable = {}
-    for turn, all_takes in takes.items():
-        heard = [t for t in all_takes if (t.run.sent if t.run else turn.source == "server")]
+    for turn in turns:
+        heard = [t for t in takes[turn.index] if (t.run.sent if t.run else turn.source == "server")]
         for take in heard:
             take.entries = final_reading(take.entries)
         if heard and turn.prompt.strip() and not turn.superseded:
-            playable[turn] = heard
+            playable[turn.index] = heard
     return playable
 
 
-def _require_same(made: list[ToolCall], recorded: list[ToolCall]) -> None:
+def _require_same(made: list[Call], recorded: list[Call]) -> None:
     if list(map(_effect, made)) != list(map(_effect, recorded)):
         choices = "; ".join(f"{_described(call)} for {call.name}" for call in recorded)
         raise AgentError(
@@ -140,7 +159,7 @@ def _require_same(made: list[ToolCall], recorded: list[ToolCall]) -> None:
         )
 
 
-def _effect(call: ToolCall) -> object:
+def _effect(call: Call) -> object:
     """What a decision does. The reason for a rejection is left out: a click has none."""
     decision = call.decision
     if isinstance(decision, Respond):
@@ -148,7 +167,7 @@ def _effect(call: ToolCall) -> object:
     return decision and decision.type, call.arguments
 
 
-def _described(call: ToolCall) -> str:
+def _described(call: Call) -> str:
     match call.decision:
         case Edit(arguments):
             return f"Edit with {_excerpt(as_text(arguments))}"

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import dataclasses
 import re
 from collections.abc import Sequence
 from typing import Any
 
-from ..backends.options import Options
+from ..backends.options import DEFAULTS, Options
 from ..conversation.errors import UsageError
 from ..workspace.targets import Target
 from .results import EMPTY
@@ -122,9 +121,9 @@ def unreachable(what: str, instead: str) -> UsageError:
 
 def require_no_options(options: Options, allowed: Sequence[str], instead: str) -> None:
     """An option that was silently dropped would give answers to another request."""
-    for field in dataclasses.fields(options):
-        if field.name not in allowed and getattr(options, field.name) != field.default:
+    for name, value in options.items():
+        if name not in allowed and value != DEFAULTS[name]:
             raise UsageError(
-                f"ai_query sends the question alone, so it cannot honour {field.name}=. Leave it "
+                f"ai_query sends the question alone, so it cannot honour {name}=. Leave it "
                 f"out, or ask from Python instead: {instead}."
             )

@@ -4,31 +4,35 @@ from __future__ import annotations
 
 import contextlib
 import operator
+from functools import partial
 from typing import Any
 
-from ..backends.base import Agent
-from ..backends.connect import connect
+from typing_extensions import Unpack
+
+from ..backends.options import Options, takes_options
+from ..backends.registry import connect
 from ..conversation.errors import UsageError
 from .fingerprint import fingerprint
 from .journal import BatchJournal
 from .pool import Pool
 from .questions import read_questions
-from .row import target_and_options
+from .row import address_and_options
 from .spark import ask_on_spark, is_spark_frame
 
 MOST_CONCURRENCY = 256
 """Each running row holds a thread and a connection."""
 
 
+@takes_options(Options, without=["session_id"])
 def ask_many(
-    target: Any,
+    target: object,
     questions: Any,
     concurrency: int = 8,
     *,
     column: str = "question",
     warehouse: str | None = None,
     progress: bool = True,
-    **options: Any,
+    **options: Unpack[Options],
 ) -> Any:
     """Ask every question, and return the same kind of thing with the results added.
 
@@ -38,6 +42,8 @@ def ask_many(
 
     The new columns are answer, status, error, tool_calls, trace_id, time_to_first_token and
     duration. A failed row does not fail the batch, and an interrupt returns the rows so far.
+    Nothing is approved without a `policy`. With a `journal`, a second call carries on where the
+    first one ended.
 
     Args:
         target: Whatever `Session` takes, or a chat, which stands for its agent and options.
@@ -48,11 +54,9 @@ def ask_many(
         warehouse: The id of a SQL warehouse to run `ai_query` on. `questions` may then also be
             the name of a table.
         progress: Whether to show a progress bar.
-        **options: As for `Session`. `policy` decides paused calls, and nothing is approved
-            without it. With `journal`, a second call carries on where the first one ended.
     """
     own = ("concurrency", "column", "warehouse", "progress")
-    target, settings = target_and_options(target, options, own)
+    address, settings = address_and_options(target, options, own)
     concurrency = _checked_concurrency(concurrency)
     if not isinstance(column, str):
         raise UsageError(f"column must be a name, not {type(column).__name__}.")
@@ -64,21 +68,22 @@ def ask_many(
                 "A Spark DataFrame runs on its own cluster. Leave warehouse= out, or pass the "
                 "name of a table."
             )
-        return ask_on_spark(target, questions, column, settings)
+        return ask_on_spark(address.target, questions, column, settings)
     if warehouse:
         from .warehouse import ask_on_warehouse
 
         # Its connection details show it as a path: /sql/1.0/warehouses/<id>.
         id = warehouse.strip().rpartition("/")[2]
-        return ask_on_warehouse(target, questions, column, settings, id, progress=progress)
+        return ask_on_warehouse(address.target, questions, column, settings, id, progress=progress)
     source = read_questions(questions, column)
     with contextlib.ExitStack() as cleanup:
-        agent = connect(target, settings)
-        if not isinstance(target, Agent):
-            cleanup.callback(agent.close)
+        agent = connect(address, settings)
+        cleanup.callback(agent.close)
         journal = None
-        if settings.journal is not None:
-            journal = BatchJournal(settings.journal, fingerprint(target, agent, settings))
+        if settings["journal"] is not None:
+            journal = BatchJournal(
+                settings["journal"], partial(fingerprint, address, agent, settings)
+            )
             cleanup.callback(journal.close)
         results = Pool(agent, settings, concurrency, journal).ask(source.cells, progress=progress)
     return source.with_results(results)

@@ -10,8 +10,8 @@ from typing import Any
 
 from ..conversation.decisions import Reject
 from ..conversation.errors import UsageError
-from ..conversation.log import Conversation
-from ..conversation.turn import Turn
+from ..conversation.state import ConversationState, TurnState
+from ..session.session import controller_of
 from ..storage import conversation_file
 from .row import session_of
 
@@ -41,7 +41,7 @@ def evaluation_rows(conversation: Any, *, as_frame: bool = False) -> Any:
 
 def _rows_of(source: Any) -> list[dict[str, Any]]:
     if isinstance(source, str | os.PathLike):
-        return list(_rows(conversation_file.read(Path(source).expanduser()).conversation))
+        return list(_rows(conversation_file.read(Path(source).expanduser()).conversation.state()))
     if (session := session_of(source)) is None:
         raise UsageError(
             f"A {type(source).__name__} is not a conversation. Pass a Session, a chat, or the "
@@ -49,11 +49,10 @@ def _rows_of(source: Any) -> list[dict[str, Any]]:
         )
     if not session.turns:  # This also waits for the turns that a server holds.
         return []
-    with session._engine.ledger.lock:
-        return list(_rows(session._engine.conversation))
+    return list(_rows(controller_of(session).snapshot().conversation))
 
 
-def _rows(conversation: Conversation) -> Iterator[dict[str, Any]]:
+def _rows(conversation: ConversationState) -> Iterator[dict[str, Any]]:
     for turn in conversation.turns:
         correction = turn.rating.correction if turn.rating else None
         answered = turn.status == "completed" and turn.source != "history" and not turn.superseded
@@ -69,10 +68,10 @@ def _rows(conversation: Conversation) -> Iterator[dict[str, Any]]:
         yield {"inputs": inputs, "outputs": turn.text, "expectations": expectations}
 
 
-def _messages(conversation: Conversation, turn: Turn) -> list[dict[str, str]]:
+def _messages(conversation: ConversationState, turn: TurnState) -> list[dict[str, str]]:
     """What the agent had seen: its own earlier answers, not their corrections."""
     said = [(told.role, told.content) for told in conversation.instructions]
-    for earlier in conversation.history_before(turn):
+    for earlier in conversation.history_before(turn.index):
         said += [("user", earlier.prompt), ("assistant", earlier.text)]
     said.append(("user", turn.prompt))
     return [{"role": role, "content": content} for role, content in said if content]

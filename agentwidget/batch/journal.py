@@ -6,13 +6,14 @@ import contextlib
 import json
 import os
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from ..conversation.conversation import Conversation
 from ..conversation.errors import FileError, UsageError
-from ..conversation.log import Conversation
 from ..storage.conversation_file import VERSION
 from ..storage.event_codec import event_of, fields_of
 from ..storage.json_lines import AppendFile, Lines, line
@@ -23,10 +24,15 @@ from .row import Checkpoint
 Key = tuple[str, int]
 """A question, and how many times it has come up before. Rows may be added or reordered."""
 
+Fingerprint = Callable[[int], dict[str, str]]
+"""Gives the batch's digests as a format version makes them."""
+
 _FORMAT = "agentwidget-batch"
 
 
 class _StoredCheckpoint(msgspec.Struct):
+    """A checkpoint as the file holds it, in either format version."""
+
     session_id: str
     log: list[tuple[int | None, float, dict[str, Any]]]
 
@@ -43,7 +49,7 @@ class _Record(msgspec.Struct, omit_defaults=True):
 class BatchJournal:
     """A batch's journal. It stays locked until `close`, so two batches cannot both ask a row."""
 
-    def __init__(self, path: str | os.PathLike[str], fingerprint: dict[str, str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], fingerprint: Fingerprint) -> None:
         self.path = Path(path).expanduser().resolve()
         self.found: dict[Key, Result | Checkpoint | None] = {}
         self._lock = threading.Lock()
@@ -72,14 +78,16 @@ class BatchJournal:
             self._file.sync()
         self._file.unlock()
 
-    def _open(self, fingerprint: dict[str, str]) -> None:
+    def _open(self, fingerprint: Fingerprint) -> None:
         lines = Lines(data := self._file.read(), self.path)
-        fresh = line({"format": _FORMAT, "version": VERSION, "fingerprint": fingerprint})
+        fresh = line({"format": _FORMAT, "version": VERSION, "fingerprint": fingerprint(VERSION)})
         if lines.is_unwritten(_FORMAT):
             self._file.append([fresh], durable=True)
             return
         header = lines.header(_FORMAT, VERSION) or {}
-        self._require_same_batch(header.get("fingerprint"), fingerprint)
+        self._require_same_batch(
+            header.get("fingerprint"), fingerprint(header.get("version", VERSION))
+        )
         whole_bytes = lines.read(lambda text: self._take(text, header["version"]))
         if header["version"] < VERSION:
             self._file.replace([fresh, *(_record_line(*row) for row in self.found.items())])

@@ -14,16 +14,16 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..backends.base import Agent
-from ..backends.options import Options
+from ..backends.options import Options, changed
 from ..conversation.errors import FileError, RequestError
-from ..session.job import as_agent_error, start_thread
-from ..transport.control import Control, Stopped
+from ..jobs import as_agent_error, start_thread
+from ..tracing.by_session import Untraced, find_traces
+from ..transport.run_context import RunContext, Stopped
 from .journal import BatchJournal, Key
 from .progress import Progress, ended_early
 from .results import NOT_ASKED, Result, result_of, skipped, unsendable
 from .row import Checkpoint, Row
 from .throttle import Throttle
-from .traces import Untraced, find_traces
 
 _ROUNDS = 4
 """How often a row that only meets 429s lines up. The HTTP client tries several times in each."""
@@ -34,17 +34,17 @@ _STOPPED = Result(status="stopped", error="Stopped. The agent may already have h
 
 
 class Pool:
-    """The caller's thread only waits and draws, so an interrupt never lands in a row's work."""
+    """A batch's workers. The caller's thread only waits, so an interrupt never lands in a row."""
 
     def __init__(
         self, agent: Agent, options: Options, concurrency: int, journal: BatchJournal | None
     ) -> None:
         self._agent = agent
-        self._options = options
+        self._options = changed(options, journal=None)
         self._concurrency = concurrency
         self._journal = journal
         self._throttle = Throttle(concurrency)
-        self._control = Control()
+        self._context = RunContext()
         self._keys: dict[int, Key] = {}
         self._waiting: deque[tuple[int, Checkpoint | None]] = deque()
         self._untraced: dict[int, Untraced] = {}
@@ -105,7 +105,8 @@ class Pool:
                 worker.join(max(0, deadline - time.monotonic()))
 
     def _find_traces(self) -> None:
-        for position, trace_id in find_traces(self._agent, self._untraced, self._control):
+        found = find_traces(self._agent, self._options, self._untraced, self._context)
+        for position, trace_id in found:
             result = self._results[position] = replace(self._results[position], trace_id=trace_id)
             with contextlib.suppress(FileError):
                 self._keep(self._keys[position], result)
@@ -115,7 +116,7 @@ class Pool:
         self._cause = self._cause or cause
         self._throttle.close()
         if cause is None:
-            self._control.stop()
+            self._context.stop()
 
     def _work(self) -> None:
         try:
@@ -144,15 +145,15 @@ class Pool:
         keep = functools.partial(self._keep, key) if self._journal else None
         row = Row(self._agent, self._options, key[0], earlier, keep)
         try:
-            with self._control.interruptible(row.close):
+            with self._context.interruptible(row.close):
                 self._drive(row)
         except Stopped:
             pass
         finally:
             row.close()
-        result = result_of(row.turn) if row.has_begun else None
-        if result and not result.trace_id and row.turn.runs[-1].accepted and not row.can_go_on:
-            self._untraced[position] = Untraced(row.ledger.header.session_id, len(row.turn.runs))
+        result = result_of(turn) if (turn := row.turn) else None
+        if turn and result and not result.trace_id and turn.runs[-1].accepted and not row.can_go_on:
+            self._untraced[position] = Untraced(row.session_id, len(turn.runs))
         with contextlib.suppress(FileError):
             if row.reached_agent:
                 self._keep(key, row.checkpoint() if row.can_go_on else result)
@@ -161,10 +162,10 @@ class Pool:
         return result if row.reached_agent or (result and result.status == "failed") else None
 
     def _drive(self, row: Row) -> None:
-        pause, patience = 0.0, self._options.reconnect_timeout
+        pause, patience = 0.0, self._options["reconnect_timeout"]
         for round in range(1, _ROUNDS + 1):
             if pause:
-                self._control.sleep(pause)
+                self._context.sleep(pause)
             with self._throttle.slot() as ticket:
                 row.on_rate_limit = functools.partial(self._throttle.refused, ticket)
                 # A stop cuts a request short, but an agent in the kernel has to be left behind.

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import re
 import sys
-import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from typing_extensions import Unpack
+
 from ..backends.formats.content import plain_text
+from ..backends.options import Options, changed, takes_options
 from ..conversation.errors import AgentError, RunFailed, UsageError
-from ..conversation.turn import Turn
-from ..session.link import Link
-from ..workspace.targets import Target
+from ..conversation.state import TurnState
+from ..private_api import is_mlflow_probe
+from ..session.lazy_agent import LazyAgent
 from .results import result_of
-from .row import Row, target_and_options
+from .row import Row, address_and_options
 
 Messages = Sequence[Mapping[str, Any]]
 
@@ -24,7 +25,8 @@ Messages = Sequence[Mapping[str, Any]]
 _INVITES_RETRY = re.compile(r"429|rate limit", re.IGNORECASE)
 
 
-def predict_fn(target: Any, **options: Any) -> Callable[..., str]:
+@takes_options(Options, without=("session_id", "journal"))
+def predict_fn(target: object, **options: Unpack[Options]) -> Callable[..., str]:
     """A function that asks `target`, in a new conversation each time, and returns the answer.
 
     >>> predict = predict_fn("demo")
@@ -36,14 +38,13 @@ def predict_fn(target: Any, **options: Any) -> Callable[..., str]:
 
     Args:
         target: Whatever `ask_many` takes. It is looked up once, on first use.
-        **options: As for `Session`, but without `session_id` and `journal`.
     """
-    target, settings = target_and_options(target, options)
-    if settings.journal is not None:
+    address, settings = address_and_options(target, options)
+    if settings["journal"] is not None:
         raise UsageError(
             "predict_fn keeps no journal, since MLflow records each row. Leave it out."
         )
-    link = Link(target, settings)
+    agent = LazyAgent(address, settings)
 
     def predict(
         messages: Messages | str | None = None,
@@ -52,16 +53,20 @@ def predict_fn(target: Any, **options: Any) -> Callable[..., str]:
         question: str | None = None,
     ) -> str:
         earlier, prompt = _split([x for x in (messages, input, question) if x is not None])
-        own = dataclasses.replace(settings, history=[*(settings.history or ()), *earlier])
-        with contextlib.closing(Row(link.connect(), own, prompt)) as row:
-            if _is_mlflow_probe():
+        own = changed(settings, history=[*(settings["history"] or ()), *earlier])
+        with contextlib.closing(Row(agent.connect(), own, prompt)) as row:
+            if is_mlflow_probe():  # Asking the agent would run the first row's tools twice.
                 return ""
             error = row.advance()
-        if isinstance(target, Target):  # An agent in the kernel traces its own tools.
-            _trace_calls(row.turn)
-        if error or row.turn.status != "completed":
-            raise _failure(row, error)
-        return row.turn.text
+        turn = row.turn
+        assert turn is not None
+        if not address.in_kernel:  # An agent in the kernel traces its own tools.
+            _trace_calls(turn)
+        if error or turn.status != "completed":
+            failure = _failure(turn, error)
+            failure.turn = row.view(turn)
+            raise failure
+        return turn.text
 
     return predict
 
@@ -84,19 +89,7 @@ def _split(given: list[Any]) -> tuple[Messages, str]:
     return earlier, prompt
 
 
-def _is_mlflow_probe() -> bool:
-    """`evaluate` first tries the function on the first row, and throws the answer away.
-
-    Asking the agent then would run that row's tools twice. MLflow gives no sign but its stack.
-    """
-    return any(
-        frame.f_code.co_name == "check_model_prediction"
-        and frame.f_globals.get("__name__", "").startswith("mlflow.")
-        for frame, _ in traceback.walk_stack(sys._getframe())
-    )
-
-
-def _trace_calls(turn: Turn) -> None:
+def _trace_calls(turn: TurnState) -> None:
     """Scorers of tool calls read them from the trace of the prediction."""
     mlflow = sys.modules.get("mlflow")
     if mlflow and turn.tool_calls and mlflow.get_current_active_span():
@@ -106,14 +99,13 @@ def _trace_calls(turn: Turn) -> None:
                 span.set_outputs(call.output)
 
 
-def _failure(row: Row, error: AgentError | None) -> AgentError:
-    failure = error or RunFailed(result_of(row.turn).error or "The run did not complete.")
-    if row.reached_agent and _INVITES_RETRY.search(str(failure)):
+def _failure(turn: TurnState, error: AgentError | None) -> AgentError:
+    failure = error or RunFailed(result_of(turn).error or "The run did not complete.")
+    if turn.was_sent and _INVITES_RETRY.search(str(failure)):
         cause = failure
         failure = RunFailed(
             "The run did not complete, and its tools may have run, so it must not be tried "
             "again blindly. The cause is in this error's traceback, and in `.turn.error`."
         )
         failure.__cause__ = cause
-    failure.turn = row.turn
     return failure

@@ -20,6 +20,8 @@ _TIMINGS = ("time_to_first_token", "duration")
 
 @dataclass(frozen=True)
 class Questions:
+    """A batch's questions, and the way to put results beside them."""
+
     cells: list[Any]
     with_results: Callable[[Sequence[Result]], Any]
 

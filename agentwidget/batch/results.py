@@ -7,14 +7,14 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from ..conversation.turn import Turn
+from ..conversation.state import TurnState
 
 EMPTY = "The question is empty, so it was not sent."
 NOT_ASKED = "The batch ended before this question was sent."
 
 
 class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """The fields are the columns, in order."""
+    """A row's outcome. The fields are the columns, in order."""
 
     answer: str | None = None
     status: Literal["completed", "interrupted", "failed", "stopped", "skipped"]
@@ -41,9 +41,9 @@ def unsendable(cell: object) -> Result | None:
     return skipped(f"The question is {type(cell).__name__}, not text, so it was not sent.")
 
 
-def result_of(turn: Turn) -> Result:
+def result_of(turn: TurnState) -> Result:
     assert turn.status != "running"
-    traces = (run.trace.trace_id for run in reversed(turn.runs) if run.trace)
+    traces = (run.trace_id for run in reversed(turn.runs))
     return Result(
         answer=turn.text if turn.status == "completed" else turn.text or None,
         status=turn.status,
@@ -63,7 +63,7 @@ def result_of(turn: Turn) -> Result:
     )
 
 
-def _waiting(turn: Turn) -> str | None:
+def _waiting(turn: TurnState) -> str | None:
     calls = [call for call in turn.open_calls if call.decision is None]
     if not calls:
         return None

@@ -3,25 +3,22 @@
 from __future__ import annotations
 
 import dataclasses
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ..backends.base import Agent, Request
-from ..backends.connect import checked_target
-from ..backends.options import Options
+from ..backends.base import Address, Agent
+from ..backends.options import Options, changed, inherited, resolve
+from ..backends.registry import locate
 from ..conversation import events as ev
-from ..conversation.errors import AgentError, UsageError
-from ..conversation.turn import Turn
+from ..conversation.errors import AgentError, FileError, UsageError
+from ..conversation.state import TurnState
+from ..jobs import start_thread
 from ..session import approvals
-from ..session.engine import Engine
-from ..session.link import Link
-from ..session.opening import open_ledger
-from ..session.session import Session
-from ..session.turn_job import TurnJob
-from ..transport.control import Stopped
-
-_OF_ONE_CONVERSATION = ("session_id", "history", "journal")
+from ..session.controller import Controller, TurnJob
+from ..session.restore import open_store
+from ..session.session import Session, controller_of
+from ..session.turn import Turn
+from ..transport.run_context import Stopped
 
 
 def session_of(given: Any) -> Session | None:
@@ -33,25 +30,26 @@ def session_of(given: Any) -> Session | None:
     return session if isinstance(session, Session) else None
 
 
-def target_and_options(
-    target: Any, given: Mapping[str, Any], also: Sequence[str] = ()
-) -> tuple[Any, Options]:
+def address_and_options(
+    target: object, given: Mapping[str, Any], also: Sequence[str] = ()
+) -> tuple[Address, Options]:
     """A chat stands for its agent and its options, but not for its conversation."""
     if session := session_of(target):
-        engine = session._engine
-        names = (field.name for field in dataclasses.fields(Options))
-        kept = {n: getattr(engine.options, n) for n in names if n not in _OF_ONE_CONVERSATION}
-        target, options = engine.link.target, Options.of({**kept, **given}, also)
-    else:
-        target, options = checked_target(target), Options.of(given, also)
-    if options.session_id or {"thread_id", "session_id"} & (options.custom_inputs or {}).keys():
+        controller = controller_of(session)
+        target = controller.address
+        given = {**inherited(controller.snapshot().options, "agent", "any"), **given}
+    address, options = locate(target), resolve(given, also)
+    if (
+        options["session_id"]
+        or {"thread_id", "session_id"} & (options["custom_inputs"] or {}).keys()
+    ):
         raise UsageError(
             "Each question is a conversation of its own, so they cannot share a session_id or a "
             "thread_id. Leave it out, or pass history= to give them all the same start."
         )
     # A faulty history is refused here, once, rather than in every row.
-    open_ledger(target, dataclasses.replace(options, journal=None), None)
-    return target, options
+    open_store(address, changed(options, journal=None))
+    return address, options
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,8 +60,34 @@ class Checkpoint:
     log: list[ev.Entry]
 
 
+class _CheckpointLog:
+    """A row's write-ahead log: a checkpoint before each request leaves, and once it is accepted."""
+
+    def __init__(self, so_far: Checkpoint, keep: Callable[[Checkpoint], None]) -> None:
+        self.problem: FileError | None = None
+        self._session_id, self._log = so_far.session_id, so_far.log
+        self._keep = keep
+
+    def commit(self, entries: Sequence[ev.Entry]) -> None:
+        if any(type(event) is ev.Sending for _, _, event in entries):
+            self._keep(Checkpoint(self._session_id, [*self._log, *entries]))
+
+    def append(self, entry: ev.Entry) -> None:
+        if type(entry[2]) is ev.Accepted:
+            try:
+                self._keep(Checkpoint(self._session_id, list(self._log)))
+            except FileError as error:
+                self.problem = error
+
+    def release(self) -> None:
+        pass
+
+
 class Row:
-    """`keep` is given a checkpoint before each request leaves; if it raises, nothing is sent."""
+    """One question's session. `keep` gets its checkpoints; if that raises, nothing is sent.
+
+    `options` have no journal. `on_rate_limit` is called when the agent turns a request away.
+    """
 
     def __init__(
         self,
@@ -73,101 +97,86 @@ class Row:
         earlier: Checkpoint | None = None,
         keep: Callable[[Checkpoint], None] | None = None,
     ) -> None:
-        self._question = question
-        self._backend = agent.backend
-        self._keep = keep
-        borrowed = dataclasses.replace(
-            agent, backend=self, close=lambda: None, open_traces=lambda: None
-        )
-        options = dataclasses.replace(options, journal=None)
-        opening = options
-        if earlier:
-            opening = dataclasses.replace(options, session_id=earlier.session_id, history=None)
-        self.ledger = open_ledger(borrowed, opening, None)
-        for entry in earlier.log if earlier else ():
-            self.ledger.conversation.apply(entry)
-        self._engine = Engine(Link(borrowed, options), options, self.ledger)
-        self._engine.recover(rejoin=False)
         self.on_rate_limit: Callable[[], None] = lambda: None
-        self.ledger.listeners.append(self._notice_rate_limit)
+        self._question = question
+        self._policy = options["policy"]
+        self._is_closed = False
+        self._work: list[Callable[[], None]] = []
+        borrowed = dataclasses.replace(agent, close=lambda: None, traces=None)
+        address = Address(agent.name, lambda _: borrowed)
+        restored = (
+            changed(options, session_id=earlier.session_id, history=None) if earlier else options
+        )
+        store = open_store(address, restored)
+        for entry in earlier.log if earlier else ():
+            store.conversation.apply(entry)
+        self.session_id = store.header.session_id
+        if keep:
+            store.journal = _CheckpointLog(
+                Checkpoint(self.session_id, store.conversation.log), keep
+            )
+        self._controller = Controller(address, options, store, self._work.append)
+        self._controller.recover(rejoin=False)
+        self._controller.subscribe(self._notice_rate_limit)
 
     @property
-    def turn(self) -> Turn:
-        return self.ledger.conversation.turns[-1]
-
-    @property
-    def has_begun(self) -> bool:
-        return any(turn.runs for turn in self.ledger.conversation.turns[-1:])
+    def turn(self) -> TurnState | None:
+        """The question's turn, once it has begun."""
+        turn = self._controller.snapshot().conversation.active
+        return turn if turn and turn.runs else None
 
     @property
     def reached_agent(self) -> bool:
         """False only if the agent has certainly not acted on the question."""
-        return self.has_begun and self.turn.runs[0].sent
+        return (turn := self.turn) is not None and turn.was_sent
 
     @property
     def can_go_on(self) -> bool:
         """The run lives on at the server, or the policy's decisions have not left yet."""
-        turn = self.turn
+        if (turn := self.turn) is None:
+            return False
         return turn.can_rejoin or (turn.status == "interrupted" and not turn.runs[-1].sent)
+
+    def view(self, turn: TurnState) -> Turn:
+        return Turn(turn, self._controller)
 
     def advance(self, *, on_this_thread: bool = False) -> AgentError | None:
         """Take the next step that cannot repeat anything, if there is one, and wait for it."""
-        held: list[Callable[[], None]] = []
-        if on_this_thread:
-            self._engine.start_work = held.append
         try:
             job = self._start()
         except UsageError:
-            if self._engine.closed:
+            if self._is_closed:
                 raise Stopped from None
             raise
-        for work in held:
-            work()
         if job is None:
             return None
+        work = self._work.pop()
+        work() if on_this_thread else start_thread(work, "turn")
         job.join()
         return job.error
 
     def close(self) -> None:
         """Stops the run, if it is still going."""
-        self._engine.close()
+        self._is_closed = True
+        self._controller.close()
 
-    def checkpoint(self, *coming: ev.Entry) -> Checkpoint:
-        return Checkpoint(self.ledger.header.session_id, [*self.ledger.conversation.log, *coming])
-
-    def run(self, request: Request) -> Iterator[ev.Event]:
-        """The row stands between its session and the backend, to see each request leave."""
-        for event in self._backend.run(request):
-            if type(event) is ev.Sending:
-                self._keep_now(request, (request.turn.index, time.time(), event))
-            yield event
-            if type(event) is ev.Accepted:  # Not earlier: a stop meanwhile would drop its handle.
-                self._keep_now(request)
-
-    def _keep_now(self, request: Request, *coming: ev.Entry) -> None:
-        if self._keep:
-            with self.ledger.lock:
-                request.control.check()
-                self._keep(self.checkpoint(*coming))
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(self.session_id, self._controller.log())
 
     def _start(self) -> TurnJob | None:
-        engine = self._engine
-        if not self.reached_agent:
-            return engine.ask(self._question)
+        if (turn := self.turn) is None or not turn.was_sent:
+            return self._controller.ask(self._question)
+        if turn.can_rejoin:
+            return self._controller.rejoin(turn.index)
         if not self.can_go_on:
             return None
-        if self.turn.can_rejoin:
-            return engine.rejoin(self.turn)
-        calls = self.turn.open_calls
-        made = approvals.automatic(self.turn, engine.options.policy, set())
-        decisions = [event.decision for event in made if event.decision]
-        if len(decisions) < len(calls):
+        made = approvals.automatic(turn.open_calls, self._policy, set())
+        decisions = {e.key: e.decision for e in made if isinstance(e, ev.Decided) and e.decision}
+        if len(decisions) < len(turn.open_calls):
             return None
-        return engine.decide(list(zip(calls, decisions, strict=True)), "policy")
+        return self._controller.decide(decisions, "policy")
 
-    def _notice_rate_limit(self, _turn: int | None) -> None:
+    def _notice_rate_limit(self, cause: ev.Output | None) -> None:
         """The HTTP client waits and tries again by itself, but the other rows should know."""
-        if self.has_begun and self.turn.activity:
-            exchanges = self.turn.runs[-1].exchanges
-            if exchanges and exchanges[-1].status == 429:
-                self.on_rate_limit()
+        if type(cause) is ev.Waiting and cause.is_rate_limit:
+            self.on_rate_limit()

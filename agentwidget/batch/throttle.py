@@ -7,10 +7,12 @@ import threading
 import time
 from collections.abc import Iterator
 
-from ..transport.control import Stopped
+from ..transport.run_context import Stopped
 
 
 class Throttle:
+    """A limit on the rows that run at once, which follows the agent's rate limit."""
+
     def __init__(self, concurrency: int) -> None:
         self._most = concurrency
         self._limit = float(concurrency)

@@ -32,7 +32,7 @@ def ask_on_warehouse(
     wanted = sql.require_endpoint(target, _INSTEAD)
     sql.require_no_options(options, ("workspace", "profile"), _INSTEAD)
     source = sql.quoted_table(given) if isinstance(given, str) else read_questions(given, column)
-    workspace = Workspace.sign_in(options.workspace, options.profile)
+    workspace = Workspace.sign_in(options["workspace"], options["profile"])
     with contextlib.closing(workspace.api):
         endpoint = workspace.find(wanted)
     if isinstance(endpoint, App):

@@ -11,6 +11,8 @@ from .errors import UsageError
 
 
 class _Decision(Struct, frozen=True, tag=str.lower, omit_defaults=True):
+    """The base of every decision."""
+
     @property
     def type(self) -> str:
         """One of "approve", "edit", "reject" and "respond"."""

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass, field
 from typing import Literal
 
-from .parts import Part, Text
+from .parts import Text, joined
 
 _FEW_IDS = 8
 """An id that comes back within this many deltas shows that the server's ids are stable."""
@@ -22,6 +23,35 @@ def runs_on(before: str, after: str) -> bool:
     return not (before.endswith(_SENTENCE_END) or " " in before.strip())
 
 
+@dataclass(eq=False, slots=True)
+class Draft:
+    """A text that may still grow."""
+
+    kind: Literal["text", "reasoning"]
+    id: str | None
+    agent: str | None
+    chunks: list[str] = field(default_factory=list)
+    done: bool = False
+    _frozen: tuple[int, Text] | None = None
+
+    @property
+    def text(self) -> str:
+        return self.frozen().text
+
+    def frozen(self) -> Text:
+        """The same object for as long as nothing changes."""
+        if len(self.chunks) > 2 * _FEW_IDS:  # Or every look would join all the deltas again.
+            self.chunks[_FEW_IDS:], self._frozen = ["".join(self.chunks[_FEW_IDS:])], None
+        count, known = self._frozen or (0, None)
+        if known is None or (count, known.done) != (len(self.chunks), self.done):
+            known = Text(self.kind, joined(self.chunks), self.id, self.agent, self.done)
+            self._frozen = len(self.chunks), known
+        return known
+
+    def rewrite(self, text: str, agent: str | None) -> None:
+        self.chunks, self.agent, self._frozen = [text], agent, None
+
+
 class Drafts:
     """The texts of one kind whose finished message has not arrived yet.
 
@@ -29,14 +59,14 @@ class Drafts:
     a late finished message may still restate it.
     """
 
-    def __init__(self, kind: Literal["text", "reasoning"], parts: list[Part]) -> None:
+    def __init__(self, kind: Literal["text", "reasoning"], parts: list[Draft | str]) -> None:
         self._kind = kind
         self._parts = parts
-        self._open: dict[str | None, Text] = {}
-        self._sealed: list[Text] = []
-        self._before_call: set[Text] = set()
-        self._before_restart: list[Text] = []
-        self._loose: Text | None = None
+        self._open: dict[str | None, Draft] = {}
+        self._sealed: list[Draft] = []
+        self._before_call: set[Draft] = set()
+        self._before_restart: list[Draft] = []
+        self._loose: Draft | None = None
         """The newest draft, as long as each of its deltas has had a new id."""
         self._loose_ids: dict[str | None, None] = {}
 
@@ -65,9 +95,7 @@ class Drafts:
             return
         part, *fragments = drafts or [self._add(id, agent)]
         part.done = True
-        if part.text != text or (agent and part.agent != agent):
-            part.chunks, part.agent = [text], agent or part.agent
-            part.revision += 1
+        part.rewrite(text, agent or part.agent)
         repeated = next((old for old in self._before_restart if old.text == text), None)
         if repeated:
             self._before_restart.remove(repeated)
@@ -92,11 +120,11 @@ class Drafts:
         self._before_call.clear()
         self._loose, self._loose_ids = None, {}
 
-    def restart(self, earlier: list[Part]) -> list[Text]:
+    def restart(self, earlier: list[Draft | str]) -> list[Draft]:
         """Let the new attempt replace what it says again. Returns what was left unfinished."""
         abandoned = list(self._open.values())
         self.forget()
-        self._before_restart = [p for p in earlier if isinstance(p, Text) and p.kind == self._kind]
+        self._before_restart = [p for p in earlier if isinstance(p, Draft) and p.kind == self._kind]
         return abandoned
 
     def forget(self) -> None:
@@ -104,18 +132,18 @@ class Drafts:
         self._sealed.clear()
         self._before_restart.clear()
 
-    def _add(self, id: str | None, agent: str | None) -> Text:
-        part = Text(self._kind, id, agent)
+    def _add(self, id: str | None, agent: str | None) -> Draft:
+        part = Draft(self._kind, id, agent)
         self._parts.append(part)
         return part
 
-    def _own(self, id: str | None) -> Text | None:
+    def _own(self, id: str | None) -> Draft | None:
         return self._loose if id in self._loose_ids else self._open.get(id)
 
     def _is_early_repeat(self, id: str | None) -> bool:
         return id in self._loose_ids and len(self._loose_ids) <= _FEW_IDS
 
-    def _close(self, draft: Text) -> None:
+    def _close(self, draft: Draft) -> None:
         del self._open[draft.id]
         if draft is self._loose:
             self._loose, self._loose_ids = None, {}
@@ -126,15 +154,15 @@ class Drafts:
         self._loose, self._loose_ids = None, {}
         if loose and len(ids) > 1:
             later = [
-                Text(self._kind, id, loose.agent, [chunk])
+                Draft(self._kind, id, loose.agent, [chunk])
                 for id, chunk in zip(ids[1:], loose.chunks[1:], strict=True)
             ]
-            loose.chunks = loose.chunks[:1]
+            loose.rewrite(loose.chunks[0], loose.agent)
             after = self._parts.index(loose) + 1
             self._parts[after:after] = later
             self._open |= {draft.id: draft for draft in later}
 
-    def _restated(self, text: str, id: str | None) -> tuple[list[Text], str]:
+    def _restated(self, text: str, id: str | None) -> tuple[list[Draft], str]:
         """The open drafts that a finished message replaces, and the text that takes their place.
 
         Sealed drafts stay where they are, so what they said is taken off the front of the text.
@@ -163,7 +191,7 @@ class Drafts:
         return [], text
 
 
-def _spelled_by(text: str, drafts: list[Text], first: int) -> list[int]:
+def _spelled_by(text: str, drafts: list[Draft], first: int) -> list[int]:
     """Where each draft from `first` on ends in the text, as long as they spell its beginning."""
     ends: list[int] = []
     for number in range(first, len(drafts)):
@@ -182,6 +210,6 @@ def _is_within(draft: str, finished: str) -> bool:
     return is_close and all(character in characters for character in draft.strip())
 
 
-def remove(parts: list[Part], unwanted: list[Text]) -> None:
+def remove(parts: list[Draft | str], unwanted: list[Draft]) -> None:
     if gone := set(unwanted):
         parts[:] = [part for part in parts if part not in gone]

@@ -1,20 +1,11 @@
-"""One family of errors. Each message names the cause and the next step.
-
-AgentError
-├── UsageError      the call was wrong; nothing was sent or changed
-├── FileError       a saved conversation or a journal cannot be read or written
-├── RequestError    an HTTP request was refused or broke off
-│   └── SignInError
-└── RunFailed       the run is over, and it failed
-    └── DecidedElsewhere
-"""
+"""One family of errors. `agentwidget.errors` draws it as a tree."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .turn import Turn
+    from ..session.turn import Turn
 
 
 class AgentError(Exception):
@@ -74,6 +65,10 @@ class SignInError(RequestError):
 
     def __init__(self, message: str, *, status: int | None = None) -> None:
         super().__init__(message, status=status, unsent=True)
+
+
+class TurnTimeout(AgentError, TimeoutError):
+    """The turn took longer than its `timeout`, and was stopped. `.turn` has its text so far."""
 
 
 class RunFailed(AgentError):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, field
 
@@ -20,6 +20,8 @@ def _snake_case(name: str) -> str:
 
 # Events form no cycles. Tracking each delta would set off full collections in a large kernel.
 class _Event(Struct, frozen=True, tag=_snake_case, omit_defaults=True, gc=False):
+    """The base of every event."""
+
     @property
     def type(self) -> str:
         """The class's name in snake case, such as "text_delta"."""
@@ -311,6 +313,52 @@ Event = (
     | Rewound
     | Unknown
 )
+
+
+# Signals say what goes on right now. They are folded like events, but never logged.
+
+
+class Waiting(Struct, frozen=True):
+    """What the client waits for, such as "Reconnecting"; None once it waits no more."""
+
+    activity: str | None
+    is_rate_limit: bool = False
+
+
+class PolicyFailed(Struct, frozen=True):
+    """The policy raised over the call with this `key`, which goes on waiting."""
+
+    key: str
+    note: str
+
+
+class FeedbackState(NamedTuple):
+    """Where a turn's feedback is, and a sentence that says so.
+
+    >>> turn.feedback(True).state
+    'saved'
+    """
+
+    state: Literal["saving", "saved", "kept", "failed"]
+    message: str
+
+
+class FeedbackProgressed(Struct, frozen=True):
+    """The turn's feedback is being saved, or could not be; None once it is settled."""
+
+    progress: FeedbackState | None
+
+
+class TraceAttached(Struct, frozen=True):
+    """The run's whole trace came with its answer, as Model Serving's do."""
+
+    trace: Any
+
+
+Signal = Waiting | PolicyFailed | FeedbackProgressed | TraceAttached
+
+Output = Event | Signal
+"""What a backend yields."""
 
 Entry = tuple[int | None, float, Event]
 """One line of the log: the turn's index, the time in epoch seconds, and the event."""

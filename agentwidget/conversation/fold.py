@@ -1,59 +1,96 @@
-"""Folds a turn's events into the turn. This is the only code that changes one."""
+"""Folds a turn's events into its state. Nothing else can change a turn."""
 
 from __future__ import annotations
 
 import copy
-import uuid
 from collections import defaultdict
-from datetime import datetime, timezone
+from typing import Any
 
 from msgspec.structs import replace
 
 from . import events as ev
-from .decisions import Decision, Edit
-from .drafts import Drafts, remove
-from .parts import Text, ToolCall
-from .turn import Run, Turn
+from .decisions import Decision
+from .drafts import Draft, Drafts, remove
+from .parts import Call
+from .state import Run, TurnState
 
 _CALL_EVENTS = (ev.ToolCalled, ev.ApprovalRequested, ev.ToolReturned)
 
 
 class Fold:
-    def __init__(self, turn: Turn) -> None:
-        self.turn = turn
-        self._texts = Drafts("text", turn.parts)
-        self._thoughts = Drafts("reasoning", turn.parts)
-        self._unanswered: dict[str, list[ToolCall]] = defaultdict(list)
-        self._calls: dict[str, ToolCall] = {}
+    """One turn as it builds up. What grows is kept in lists, and frozen on demand by `state`."""
+
+    def __init__(self, index: int, at: float, asked: ev.Asked) -> None:
+        self._turn = TurnState(index, asked.content, at, asked.input, asked.source)
+        self._state: TurnState | None = None
+        self._parts: list[Draft | str] = []
+        """Texts, and the keys of calls."""
+        self._calls: dict[str, Call] = {}
+        self._unanswered: dict[str, list[str]] = defaultdict(list)
+        """The keys of the calls that have no result, by the server's id."""
+        self._keys_given = 0
+        self._texts = Drafts("text", self._parts)
+        self._thoughts = Drafts("reasoning", self._parts)
+        self._citations: dict[ev.Cited, None] = {}
+        self._unknown: list[Any] = []
         self._agent: str | None = None
-        self._cited: set[ev.Cited] = set()
-        self._abandoned: list[Text] = []
+        self._abandoned: list[Draft] = []
         self._parts_at_restart = 0
-        self._mark()
+        self._mark_run_start()
+
+    @property
+    def is_running(self) -> bool:
+        return self._turn.status == "running"
+
+    def state(self) -> TurnState:
+        if self._state is None:
+            self._state = replace(
+                self._turn,
+                parts=tuple(
+                    self._calls[p] if isinstance(p, str) else p.frozen() for p in self._parts
+                ),
+                calls=dict(self._calls),
+                citations=tuple(self._citations),
+                unknown_events=tuple(self._unknown),
+            )
+        return self._state
 
     def keyed(self, event: ev.Event) -> ev.Event:
         """The event with the key of its call: the one that it answers or repeats, or a new one."""
         if not isinstance(event, _CALL_EVENTS) or event.key:
             return event
         if isinstance(event, ev.ToolReturned):
-            calls = self._unanswered[event.id]
+            keys = self._unanswered[event.id]
         else:
-            calls = self._repeated_by(event)
-        if calls and calls[0].decision and isinstance(event, ev.ApprovalRequested):
-            calls = calls[1:]  # The agent asks again, so the first decision stays on record.
-        return replace(
-            event, key=calls[0].key if calls else f"{self.turn.index}.{len(self._calls)}"
-        )
+            keys = self._repeated_by(event)
+        if keys and self._calls[keys[0]].decision and isinstance(event, ev.ApprovalRequested):
+            keys = keys[1:]  # The agent asks again, so the first decision stays on record.
+        return replace(event, key=keys[0] if keys else f"{self._turn.index}.{self._keys_given}")
 
     def apply(self, event: ev.Event, at: float) -> None:
-        if type(event) is ev.TextDelta:  # First, because nearly every event is one.
+        self._state = None
+        if type(event) is ev.TextDelta:
             self._texts.append(event.text, event.id, self._agent)
         elif not (self._apply_content(event, at) or self._apply_run(event, at)):
             self._apply_detail(event)
-        if self.turn.first_token_at is None and self.turn.parts:
-            self.turn.first_token_at = at
-        if self._abandoned and len(self.turn.parts) > self._parts_at_restart:
-            self._void_abandoned()
+        if self._turn.first_token_at is None and self._parts:
+            self._set(first_token_at=at)
+        if self._abandoned and len(self._parts) > self._parts_at_restart:
+            self._drop_abandoned()
+
+    def signal(self, signal: ev.Signal) -> None:
+        self._state = None
+        match signal:
+            case ev.Waiting():
+                self._set(activity=signal.activity)
+            case ev.PolicyFailed() if signal.key in self._calls:
+                self._set_call(signal.key, note=signal.note)
+            case ev.FeedbackProgressed():
+                self._set(feedback_progress=signal.progress)
+
+    def supersede(self) -> None:
+        self._state = None
+        self._set(superseded=True)
 
     def _apply_content(self, event: ev.Event, at: float) -> bool:
         match event:
@@ -67,38 +104,34 @@ class Fold:
                 self._thoughts.finish(event.text, event.id, self._agent)
             case ev.HandedOver():
                 self._agent = event.agent
-                self.turn.parts.append(Text("text", agent=event.agent, done=True))
+                self._parts.append(Draft("text", None, event.agent, done=True))
             case ev.ToolCalled():
-                self._call(event, at)
+                self._add_call(event, at)
             case ev.ToolReturned():
                 self._return(event, at)
             case ev.ApprovalRequested():
-                if (earlier := self._repeated_by(event)) and earlier[0].key != event.key:
+                if (earlier := self._repeated_by(event)) and earlier[0] != event.key:
                     self._unanswered[event.id].remove(earlier[0])
-                call = self._call(event, at)
-                call.approval = event
-                _open(call)
+                self._add_call(event, at)
+                self._decide(event.key, None, approval=event, is_open=True)
             case ev.Decided():
                 if event.key not in self._calls:
                     raise ValueError("a decision names no call of its turn")
-                _decide(self._calls[event.key], event.decision, event.by, at)
+                self._decide(event.key, event.decision, event.by, at)
             case _:
                 return False
         return True
 
     def _apply_run(self, event: ev.Event, at: float) -> bool:
-        turn = self.turn
         match event:
             case ev.Started():
                 self._start(event.run_id, at)
             case ev.Sending():
-                run = turn.runs[-1]
-                run.sent, run.handle, run.outlives = True, event.handle, event.outlives
+                self._set_run(sent=True, handle=event.handle, outlives=event.outlives)
             case ev.Accepted():
-                run = turn.runs[-1]
-                run.handle, run.accepted, run.outlives = event.handle, True, True
+                self._set_run(handle=event.handle, accepted=True, outlives=True)
             case ev.Rejoining():
-                turn.status, turn.error, turn.detached = "running", None, False
+                self._set(status="running", error=None, detached=False)
             case ev.Restarted():
                 self._restart()
             case ev.Rewound():
@@ -110,148 +143,154 @@ class Fold:
         return True
 
     def _apply_detail(self, event: ev.Event) -> None:
-        turn = self.turn
+        turn = self._turn
         match event:
-            case ev.Cited() if event not in self._cited:
-                self._cited.add(event)
-                turn.citations.append(event)
+            case ev.Cited():
+                self._citations[event] = None
             case ev.TokensUsed():
                 used = turn.usage or ev.TokensUsed(0, 0)
-                turn.usage = ev.TokensUsed(used.input + event.input, used.output + event.output)
+                self._set(usage=ev.TokensUsed(used.input + event.input, used.output + event.output))
             case ev.CustomOutputs():
                 old, new = turn.custom_outputs, event.value
-                if isinstance(old, dict) and isinstance(new, dict):
-                    old.update(new)
-                else:
-                    turn.custom_outputs = copy.copy(new)  # The event's own stays as it came.
-            case ev.Traced():
-                turn.runs[-1 if event.run is None else event.run].trace = event
+                can_merge = isinstance(old, dict) and isinstance(new, dict)
+                self._set(custom_outputs=old | new if can_merge else copy.copy(new))
+            case ev.Traced(run=None):
+                self._set_run(trace=event)
+            # A rejoined run may have named its own trace while another was being matched to it.
+            case ev.Traced(run=int(run)) if turn.runs[run].trace_id in (None, event.trace_id):
+                self._set_run(run, trace=event)
             case ev.Rated():
-                turn.rating = event
+                self._set(rating=event)
+            case ev.StateSaved():
+                self._set(backend_state=event)
             case ev.Unknown():
-                turn.unknown_events.append(event.data)
+                self._unknown.append(event.data)
 
-    def _repeated_by(self, event: ev.ToolCalled | ev.ApprovalRequested) -> list[ToolCall]:
+    def _repeated_by(self, event: ev.ToolCalled | ev.ApprovalRequested) -> list[str]:
         """Servers reuse ids, so a repeat also has the name and the arguments."""
         return [
-            call
-            for call in self._unanswered[event.id]
+            call.key
+            for call in map(self._calls.__getitem__, self._unanswered[event.id])
             if call.name == event.name
             and event.arguments in (call.proposed_arguments, call.arguments)
         ]
 
-    def _call(self, event: ev.ToolCalled | ev.ApprovalRequested, at: float) -> ToolCall:
-        if (call := self._calls.get(event.key)) is None:
-            arguments, is_hosted = event.arguments, getattr(event, "hosted", False)
-            call = ToolCall(event.key, event.id, event.name, arguments, arguments, self._agent)
-            call.started_at, call.hosted = at, is_hosted
-            self._calls[event.key] = call
-            self._unanswered[event.id].append(call)
-            self.turn.parts.append(call)
+    def _add_call(self, event: ev.ToolCalled | ev.ApprovalRequested, at: float) -> None:
+        if event.key not in self._calls:
+            proposed, is_hosted = event.arguments, getattr(event, "hosted", False)
+            self._calls[event.key] = Call(
+                *(event.key, event.id, event.name, proposed, proposed, self._agent, is_hosted),
+                started_at=at,
+            )
+            self._keys_given += 1
+            self._unanswered[event.id].append(event.key)
+            self._parts.append(event.key)
             self._texts.note_call()
             self._thoughts.note_call()
-        return call
 
     def _return(self, event: ev.ToolReturned, at: float) -> None:
-        call = self._call(ev.ToolCalled(event.id, event.name or "tool", {}, key=event.key), at)
-        self._unanswered[call.id].remove(call)
-        call.output, call.failed, call.returned = event.output, event.failed, True
-        call.ended_at, call.ticket = at, None
-        call.revision += 1
+        self._add_call(ev.ToolCalled(event.id, event.name or "tool", {}, key=event.key), at)
+        self._unanswered[event.id].remove(event.key)
+        self._set_call(
+            event.key,
+            output=event.output,
+            failed=event.failed,
+            returned=True,
+            ended_at=at,
+            is_open=False,
+        )
         self._texts.seal()
         self._thoughts.seal()
 
-    def _start(self, run_id: str, at: float) -> None:
-        turn = self.turn
-        if turn.runs and turn.runs[-1].ended_at is None:
-            turn.runs[-1].ended_at = at
-        carried = [p for p in turn.parts if isinstance(p, ToolCall) and not p.returned]
-        turn.runs.append(Run(run_id, at, turn.open_calls, carried))
-        turn.status, turn.error, turn.detached = "running", None, False
-        self._close_drafts()
-        self._mark()
-        for call in carried:
-            call.ticket, call.started_at = None, at
-            call.revision += 1
+    def _decide(
+        self,
+        key: str,
+        decision: Decision | None,
+        by: str | None = None,
+        at: float | None = None,
+        **changes: Any,
+    ) -> None:
+        self._set_call(
+            key,
+            decision=decision,
+            decided_by=by if decision else None,
+            decided_at=at if decision else None,
+            arguments=self._calls[key].arguments_under(decision),
+            **changes,
+        )
 
-    def _mark(self) -> None:
+    def _start(self, run_id: str, at: float) -> None:
+        if self._turn.runs and self._turn.runs[-1].ended_at is None:
+            self._set_run(ended_at=at)
+        carried = tuple(call.key for call in self._calls.values() if not call.returned)
+        runs = (*self._turn.runs, Run(run_id, at, self._open_keys(), carried))
+        self._set(runs=runs, status="running", error=None, detached=False)
+        self._close_drafts()
+        self._mark_run_start()
+        for key in carried:
+            self._set_call(key, is_open=False, started_at=at)
+
+    def _mark_run_start(self) -> None:
         """Note where the run begins, to return there if it is read again."""
-        self._first_part = len(self.turn.parts)
-        self._before = (self.turn.usage, len(self.turn.unknown_events), self._agent)
+        self._first_part = len(self._parts)
+        self._before = (self._turn.usage, len(self._unknown), self._agent)
 
     def _restart(self) -> None:
         """Unfinished text stays until the new attempt has something to put in its place."""
         for drafts in (self._texts, self._thoughts):
-            self._abandoned += drafts.restart(self.turn.parts[self._first_part :])
-        self._parts_at_restart = len(self.turn.parts)
-        for call in self.turn.open_calls:  # The new attempt asks for what it still needs.
-            call.ticket = None
-            call.revision += 1
+            self._abandoned += drafts.restart(self._parts[self._first_part :])
+        self._parts_at_restart = len(self._parts)
+        for key in self._open_keys():  # The new attempt asks for what it still needs.
+            self._set_call(key, is_open=False)
 
-    def _void_abandoned(self) -> None:
-        remove(self.turn.parts, self._abandoned)
+    def _drop_abandoned(self) -> None:
+        remove(self._parts, self._abandoned)
         self._abandoned = []
 
     def _rewind(self) -> None:
-        turn = self.turn
         self._close_drafts()
-        del turn.parts[self._first_part :]
-        turn.usage, unknown_count, self._agent = self._before
-        del turn.unknown_events[unknown_count:]
+        del self._parts[self._first_part :]
+        self._calls = {key: self._calls[key] for key in self._parts if isinstance(key, str)}
+        usage, unknown_count, self._agent = self._before
+        self._set(usage=usage)
+        del self._unknown[unknown_count:]
         self._unanswered.clear()
-        for call in turn.runs[-1].carried:
-            call.ticket = None
-            call.output, call.failed, call.returned, call.ended_at = None, False, False, None
-            call.revision += 1
-            self._unanswered[call.id].append(call)
+        for key in self._turn.runs[-1].carried:
+            self._set_call(
+                key, output=None, failed=False, returned=False, ended_at=None, is_open=False
+            )
+            self._unanswered[self._calls[key].id].append(key)
 
     def _end(self, event: ev.Ended, at: float) -> None:
-        turn = self.turn
-        turn.status, turn.error, turn.detached = event.status, event.error, event.detached
-        turn.activity = None
+        self._set(status=event.status, error=event.error, detached=event.detached, activity=None)
         if event.status == "completed":
-            self._void_abandoned()
-            match turn.parts:
-                case [Text(agent=str(name), chunks=[], revision=0) as label]:
+            self._drop_abandoned()
+            match self._parts:
+                case [Draft(agent=str(name), chunks=[]) as label]:
                     # With nothing after it, what looked like a sub-agent's label was the answer.
-                    label.chunks, label.agent = [f"<name>{name}</name>"], None
+                    label.rewrite(f"<name>{name}</name>", None)
         self._close_drafts()
-        if turn.runs:
-            run = turn.runs[-1]
-            run.ended_at = at
-            if event.unsent:
-                run.sent = False
-                for call in run.decided:
-                    _open(call)
-        if event.status != "interrupted":
-            for call in turn.open_calls:
-                call.ticket = None
-                _decide(call, None, None, at)
+        if self._turn.runs:
+            self._set_run(ended_at=at, sent=self._turn.runs[-1].sent and not event.unsent)
+            for key in self._turn.runs[-1].decided if event.unsent else ():
+                self._decide(key, None, is_open=True)
+        for key in self._open_keys() if event.status != "interrupted" else ():
+            self._decide(key, None, is_open=False)
 
     def _close_drafts(self) -> None:
         self._texts.forget()
         self._thoughts.forget()
 
+    def _open_keys(self) -> tuple[str, ...]:
+        return tuple(call.key for call in self._calls.values() if call.is_open)
 
-def _open(call: ToolCall) -> None:
-    call.ticket = uuid.uuid4().hex
-    _decide(call, None, None, 0)
+    def _set(self, **changes: Any) -> None:
+        self._turn = replace(self._turn, **changes)
 
+    def _set_call(self, key: str, **changes: Any) -> None:
+        self._calls[key] = replace(self._calls[key], **changes)
 
-def _decide(call: ToolCall, decision: Decision | None, by: str | None, at: float) -> None:
-    call.decision = decision
-    call.decided_by = by if decision else None
-    call.decided_at = datetime.fromtimestamp(at, timezone.utc) if decision else None
-    # A copy, or a caller who changes it in place would rewrite the record.
-    call.arguments = copy.deepcopy(decided_arguments(call, decision))
-    call.revision += 1
-
-
-def decided_arguments(call: ToolCall, decision: Decision | None) -> object:
-    """The arguments that the tool gets under this decision."""
-    proposed = call.proposed_arguments
-    if not isinstance(decision, Edit):
-        return proposed
-    if decision.replace or not isinstance(proposed, dict):
-        return decision.arguments
-    return proposed | decision.arguments
+    def _set_run(self, number: int = -1, **changes: Any) -> None:
+        runs = list(self._turn.runs)
+        runs[number] = replace(runs[number], **changes)
+        self._set(runs=tuple(runs))

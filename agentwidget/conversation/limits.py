@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import astuple
 
 from .errors import RunFailed
-from .events import Event, TextDelta
+from .events import Output, TextDelta
 
 MB = 1_000_000
 EVENT_BYTES = 100 * MB
@@ -33,7 +33,7 @@ def too_deep() -> RunFailed:
     )
 
 
-def weigh(event: Event) -> int:
+def weigh(event: Output) -> int:
     """The event's rough size in bytes. Raises if its data is nested too deeply."""
     if type(event) is TextDelta:
         return EVENT_OVERHEAD + len(event.text)

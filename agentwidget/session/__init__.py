@@ -1,1 +1,1 @@
-"""The turn loop, approvals, stopping and the journal. Knows no widget."""
+"""`Session`, and the controller that it shares with the widget and the batch."""

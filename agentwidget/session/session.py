@@ -3,31 +3,41 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 from msgspec.structs import replace
+from typing_extensions import Unpack
 
-from ..backends.connect import checked_target
-from ..backends.options import Options
-from ..conversation import transcript
+from ..backends.options import Options, Settings, resolve, takes_options
+from ..backends.registry import locate
 from ..conversation.decisions import Approve, Decision, Reject
-from ..conversation.errors import RunFailed, UsageError
+from ..conversation.errors import RunFailed, TurnTimeout, UsageError
 from ..conversation.events import Event
-from ..conversation.parts import ToolCall
-from ..conversation.turn import Turn
-from ..storage import conversation_file
+from ..conversation.tool_call import ToolCall
+from ..render import transcript
+from ..storage import conversation_file, journal
 from ..storage.conversation_file import Saved
-from .engine import Engine
-from .link import Link
-from .opening import header_for, open_ledger
-from .turn_job import Tap, TurnJob
+from .controller import Controller, EventQueue, TurnJob, not_waiting
+from .restore import header_for, open_store
+from .snapshot import Snapshot
+from .turn import Turn, outcome
 
-_SETTINGS = ("mode", "model", "custom_inputs", "policy")
+_SAVED_OPTIONS = ("protocol", "mode", "model", "send_history")
 
 
+class _Loaded(NamedTuple):
+    """A target, and the saved conversation to continue with it."""
+
+    target: object
+    saved: Saved
+
+
+@takes_options(Options)
 class Session:
     """A conversation with an agent. It needs no browser, and any thread may use it.
 
@@ -38,25 +48,22 @@ class Session:
     'completed'
 
     Args:
-        target: "apps/<name>", "endpoints/<name>", a bare name, a URL, "demo", a function or an
-            MLflow agent. It is looked up on first use.
-        **options: protocol, mode, session_id, actor, model, custom_inputs, databricks_options,
-            input, history, send_history, policy, workspace, profile, headers, tracking_uri,
-            experiment, journal and reconnect_timeout. The manual's reference page has them all.
+        target: "apps/<name>", "endpoints/<name>", a bare name, a URL, "demo", a function, an
+            MLflow agent or a backend of your own. It is looked up on first use.
     """
 
-    def __init__(self, target: Any, **options: Any) -> None:
-        self._open(target, Options.of(options), None)
-
-    def _open(self, target: Any, options: Options, saved: Saved | None) -> None:
-        target = checked_target(target)
-        self._engine = Engine(Link(target, options), options, open_ledger(target, options, saved))
-        self._rejoining = self._engine.recover(rejoin=saved is None)
-        if self._engine.must_recall:
-            self._engine.open()
+    def __init__(self, target: object, **options: Unpack[Options]) -> None:
+        target, saved = target if isinstance(target, _Loaded) else (target, None)
+        settings, address = resolve(options), locate(target)
+        self._controller = Controller(address, settings, open_store(address, settings, saved))
+        self._turns: dict[int, Turn] = {}
+        self._rejoining = self._controller.recover(rejoin=saved is None)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], target: Any = None, **options: Any) -> Session:
+    @takes_options(Options, without=("journal", "history"))
+    def load(
+        cls, path: str | os.PathLike[str], target: object = None, **options: Unpack[Options]
+    ) -> Session:
         """Open a saved conversation. Nothing is contacted until you continue it.
 
         >>> Session.load("refund.jsonl").turns[0].text
@@ -71,50 +78,65 @@ class Session:
         header = saved.header
         if target is None:
             target = _missing(header.target) if header.in_kernel else header.target
-        kept = {
-            name: getattr(header, name) for name in ("protocol", "mode", "model", "send_history")
-        }
-        session = cls.__new__(cls)
-        session._open(target, Options.of(kept | options), saved)
-        return session
+        kept = {name: getattr(header, name) for name in _SAVED_OPTIONS}
+        return cls(_Loaded(target, saved), **cast(Options, {**kept, **options}))
 
     @property
     def session_id(self) -> str:
-        return self._engine.ledger.header.session_id
+        """The conversation's id."""
+        return self._controller.snapshot().header.session_id
 
     @property
     def turns(self) -> list[Turn]:
-        self._await_recall()
-        return list(self._engine.conversation.turns)
+        """Every turn, oldest first."""
+        return [self._turn(turn.index) for turn in self._recalled().conversation.turns]
 
     @property
     def pending(self) -> list[ToolCall]:
         """The calls that wait for a decision."""
-        self._await_recall()
-        with self._engine.ledger.lock:
-            return self._engine.conversation.pending
+        conversation = self._recalled().conversation
+        keys = {call.key for call in conversation.pending}
+        parts = self._turn(conversation.active.index).parts if conversation.active and keys else []
+        return [part for part in parts if isinstance(part, ToolCall) and part.key in keys]
 
-    def ask(self, prompt: str = "", *, input: Any = None) -> Turn:
+    def ask(self, prompt: str = "", *, input: Any = None, timeout: float | None = None) -> Turn:
         """Send a prompt, and return its turn when the run completes or pauses.
 
-        >>> session.ask("Where is order 1041?").text
+        >>> session.ask("Where is order 1041?", timeout=30).text
 
-        `input` is sent as it is to a DurableAgentServer's custom handler. A failed run raises
-        an `AgentError` whose `.turn` keeps the partial answer.
+        `input` is sent as it is to a DurableAgentServer's custom handler. After `timeout` seconds
+        the turn is stopped, and `TurnTimeout` is raised. A failed run raises an `AgentError`.
+        Either error's `.turn` keeps the partial answer.
         """
-        self._await_start()
-        return _outcome(self._engine.ask(prompt, input))
+        if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
+            raise UsageError("timeout must be a number of seconds above 0, or None for no limit.")
+        deadline = time.monotonic() + (timeout or math.inf)
+        self._await_start(deadline)
+        return self._finish(self._controller.ask(prompt, input), deadline)
 
-    def stream(self, prompt: str = "", *, input: Any = None) -> Iterator[Event]:
-        """Like `ask`, but yield the events as they happen. Leaving the loop stops the turn.
+    def start(
+        self, prompt: str = "", *, input: Any = None, decisions: Sequence[Decision] | None = None
+    ) -> Turn:
+        """Send a prompt, or decisions as `resume` takes them, and return the running turn at once.
+
+        >>> turn = await session.start("Refund order 1042")
+        >>> await session.start(decisions=[Approve()])
+
+        Awaiting the turn raises as `ask` does, and cancelling the wait stops the turn.
+        """
+        return self._turn(self._start(prompt, input, decisions).turn)
+
+    def stream(
+        self, prompt: str = "", *, input: Any = None, decisions: Sequence[Decision] | None = None
+    ) -> Iterator[Event]:
+        """Like `start`, but yield the events as they happen. Leaving the loop stops the turn.
 
         >>> for event in session.stream("Hello"):
         ...     if event.type == "text_delta":
         ...         print(event.text, end="")
         """
-        self._await_start()
-        tap = Tap()
-        return _follow(self._engine.ask(prompt, input, tap=tap), tap)
+        events = EventQueue()
+        return self._follow(self._start(prompt, input, decisions, events), events)
 
     def approve(self) -> Turn:
         """Approve every waiting call, and return the same turn, continued."""
@@ -129,16 +151,7 @@ class Session:
 
         >>> session.resume([Approve(), Reject("Too much")])
         """
-        if not isinstance(decisions, list | tuple):
-            raise UsageError("resume takes a list of decisions, such as resume([Approve()]).")
-        pending = self._waiting()
-        if len(decisions) != len(pending):
-            names = ", ".join(call.name for call in pending)
-            raise UsageError(
-                f"Expected {len(pending)} decision(s), one for each waiting call in order "
-                f"({names}), but got {len(decisions)}. Nothing was sent."
-            )
-        return self._decide(list(zip(pending, decisions, strict=True)))
+        return self._decide(self._paired(decisions))
 
     def decide(self, call: ToolCall, decision: Decision) -> Turn:
         """Decide this one call, if it still waits. The run resumes when none is left.
@@ -149,46 +162,54 @@ class Session:
 
     def stop(self) -> None:
         """Stop the running turn, if there is one. Its text so far is kept."""
-        self._engine.stop()
+        self._controller.stop()
 
     def wait(self) -> Turn:
-        """Wait for a turn that the widget, another thread or a journal set running."""
-        return _outcome(self._engine.job) if self._engine.job else self._last()
+        """Wait for a turn that `start`, the widget, another thread or a journal set running."""
+        job = self._controller.job
+        return self._finish(job) if job else self._last()
 
     def rejoin(self, turn: Turn | None = None) -> Turn:
         """Return to a run that goes on at the server; by default, the last turn's."""
         turn = turn or self._last()
-        return self.wait() if turn.status == "running" else _outcome(self._engine.rejoin(turn))
+        if self._turns.get(turn.index) is not turn:
+            raise UsageError("That turn is another session's. Pass one of `session.turns`.")
+        if turn.status == "running":
+            return self.wait()
+        return self._finish(self._controller.rejoin(turn.index))
 
     def retry(self) -> Turn:
         """Ask the last prompt again, or rejoin its run if that may still be going."""
-        return _outcome(self._engine.retry(self._last()))
+        return self._finish(self._controller.retry(self._last().index))
 
-    def configure(self, **settings: Any) -> None:
-        """Change `mode`, `model`, `custom_inputs` or `policy` for the runs to come."""
-        if fixed := settings.keys() - set(_SETTINGS):
-            raise TypeError(f"{min(fixed)!r} cannot be changed. Use {', '.join(_SETTINGS)}.")
-        self._engine.configure(**settings)
+    @takes_options(Settings)
+    def configure(self, **settings: Unpack[Settings]) -> None:
+        """Change some options for the runs to come."""
+        if fixed := settings.keys() - (names := Settings.__annotations__).keys():
+            raise TypeError(f"{min(fixed)!r} cannot be changed. Use {', '.join(names)}.")
+        self._controller.configure(**settings)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the conversation to a JSON Lines file, atomically."""
-        engine = self._engine
-        self._await_recall()
-        header = header_for(engine.link.target, engine.options, self.session_id)
-        header = replace(header, parent=engine.ledger.header.parent)
-        engine.ledger.save(Path(path).expanduser(), header)
+        now, path = self._recalled(), Path(path).expanduser()
+        if self._controller.sync_journal(path):
+            return
+        header = header_for(self._controller.address, now.options, now.header.session_id)
+        journal.save(path, replace(header, parent=now.header.parent), self._controller.log())
 
     def to_markdown(self) -> str:
         """The conversation as Markdown."""
-        return transcript.markdown(self._engine.ledger.header.target, self.turns)
+        now = self._recalled()
+        return transcript.markdown(now.header.target, now.conversation.turns)
 
     def to_html(self) -> str:
         """The conversation as one self-contained page, with no script and no request."""
-        return transcript.page(self._engine.ledger.header.target, self.turns)
+        now = self._recalled()
+        return transcript.page(now.header.target, now.conversation.turns)
 
     def close(self) -> None:
         """Stop, and free the session's threads and connections. The turns stay readable."""
-        self._engine.close()
+        self._controller.close()
 
     def __enter__(self) -> Session:
         return self
@@ -197,16 +218,38 @@ class Session:
         self.close()
 
     def __repr__(self) -> str:
-        engine = self._engine
-        return f"Session({engine.ledger.header.target!r}, {len(engine.conversation.turns)} turns)"
+        now = self._controller.snapshot()
+        return f"Session({now.header.target!r}, {len(now.conversation.turns)} turns)"
 
     def _repr_html_(self) -> str:
-        return transcript.excerpt(self.turns)
+        return transcript.excerpt(self._recalled().conversation.turns)
+
+    def _turn(self, index: int) -> Turn:
+        if index not in self._turns:
+            self._turns.setdefault(index, Turn(self._controller.turn(index), self._controller))
+        return self._turns[index]
 
     def _last(self) -> Turn:
-        if not (turns := self.turns):
+        if not (turns := self._recalled().conversation.turns):
             raise UsageError("The conversation has no turn yet. Start one with ask().")
-        return turns[-1]
+        return self._turn(turns[-1].index)
+
+    def _start(
+        self,
+        prompt: str,
+        input: Any,
+        decisions: Sequence[Decision] | None,
+        events: EventQueue | None = None,
+    ) -> TurnJob:
+        if decisions is None:
+            self._await_start()
+            return self._controller.ask(prompt, input, events=events)
+        if prompt or input is not None:
+            raise UsageError("Pass a prompt or decisions=, not both. Nothing was sent.")
+        job = self._controller.decide(self._by_key(self._paired(decisions)), "Python", (), events)
+        if job is None:
+            raise UsageError("Another decision was taken back meanwhile. See `session.pending`.")
+        return job
 
     def _waiting(self) -> list[ToolCall]:
         self._await_start()
@@ -214,51 +257,93 @@ class Session:
             raise UsageError("No call is waiting for a decision. See `turn.status`.")
         return pending
 
+    def _paired(self, decisions: Sequence[Decision]) -> list[tuple[ToolCall, Decision]]:
+        if not isinstance(decisions, list | tuple):
+            raise UsageError("Pass a list of decisions, such as resume([Approve()]).")
+        pending = self._waiting()
+        if len(decisions) != len(pending):
+            names = ", ".join(call.name for call in pending)
+            raise UsageError(
+                f"Expected {len(pending)} decision(s), one for each waiting call in order "
+                f"({names}), but got {len(decisions)}. Nothing was sent."
+            )
+        return list(zip(pending, decisions, strict=True))
+
+    def _by_key(self, decisions: list[tuple[ToolCall, Decision]]) -> dict[str, Decision]:
+        pending = set(self.pending)  # Another session's call may have the same key.
+        for call, decision in decisions:
+            if call not in pending:
+                raise not_waiting()
+            call.require_unchanged(decision)
+        return {call.key: decision for call, decision in decisions}
+
     def _decide_all(self, decision: Decision) -> Turn:
         return self._decide([(call, decision) for call in self._waiting()])
 
     def _decide(self, decisions: list[tuple[ToolCall, Decision]]) -> Turn:
-        job = self._engine.decide(decisions, "Python")
-        return _outcome(job) if job else self._engine.conversation.active or self._last()
+        if job := self._controller.decide(self._by_key(decisions), "Python"):
+            return self._finish(job)
+        active = self._controller.snapshot().conversation.active
+        return self._turn(active.index) if active else self._last()
 
-    def _await_recall(self) -> None:
-        if self._engine.must_recall and self._engine.opening:
-            self._engine.opening.join()
+    def _recalled(self) -> Snapshot:
+        """The session, once the turns that a server holds have come."""
+        if job := self._controller.recalling:
+            job.join()
+        return self._controller.snapshot()
 
-    def _await_start(self) -> None:
+    def _await_start(self, deadline: float = math.inf) -> None:
         """Earlier turns come first, whether a server holds them or a journal left one running."""
-        if self._engine.must_recall:
-            opening = self._engine.open()
-            opening.join()
+        if self._controller.recalling:
+            opening = self._controller.open()
+            if not opening.join(deadline):
+                raise _too_late()
             if opening.error:
                 raise opening.error
         if self._rejoining:
-            with _stopping(self._rejoining):
-                self._rejoining.join()
+            with self._stopping(self._rejoining):
+                if not self._rejoining.join(deadline):
+                    raise _too_late()
+
+    @contextlib.contextmanager
+    def _stopping(self, job: TurnJob) -> Iterator[None]:
+        """A kernel interrupt is Stop."""
+        try:
+            yield
+        finally:
+            self._controller.stop(job)
+
+    def _finish(self, job: TurnJob, deadline: float = math.inf) -> Turn:
+        with self._stopping(job):
+            is_in_time = job.join(deadline)
+        turn = self._turn(job.turn)
+        if not is_in_time and job.context.stopped:
+            notice = turn.notice if turn.can_rejoin else "Its text so far is in `.turn`."
+            error = TurnTimeout(
+                f"The turn did not end within its timeout, so it was stopped. {notice}"
+            )
+            error.turn = turn
+            raise error
+        return outcome(turn, job)
+
+    def _follow(self, job: TurnJob, events: EventQueue) -> Iterator[Event]:
+        with self._stopping(job):
+            while (event := events.get()) is not None:
+                yield event
+        self._finish(job)
 
 
-@contextlib.contextmanager
-def _stopping(job: TurnJob) -> Iterator[None]:
-    """A kernel interrupt is Stop."""
-    try:
-        yield
-    finally:
-        job.stop()
+def controller_of(session: Session) -> Controller:
+    """For the controller's other clients, which show or borrow a user's session."""
+    return session._controller  # noqa: SLF001
 
 
-def _outcome(job: TurnJob) -> Turn:
-    with _stopping(job):
-        job.join()
-    if job.error:
-        raise job.error
-    return job.turn
-
-
-def _follow(job: TurnJob, tap: Tap) -> Iterator[Event]:
-    with _stopping(job):
-        while (event := tap.get()) is not None:
-            yield event
-    _outcome(job)
+def _too_late() -> TurnTimeout:
+    return TurnTimeout(
+        "The conversation's earlier turns did not arrive within the timeout, so nothing was sent. "
+        "Check the server, or allow more time.",
+        unsent=True,
+    )
 
 
 def _missing(name: str) -> Any:

@@ -11,9 +11,9 @@ from typing import Annotated
 
 import msgspec
 
+from ..conversation.conversation import Conversation
 from ..conversation.errors import FileError
 from ..conversation.events import Entry, Event
-from ..conversation.log import Conversation
 from .event_codec import event_of, fields_of
 from .json_lines import Lines, line, require_ordinary
 from .version_1 import Migration
@@ -43,6 +43,8 @@ class Header(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class _Stamp(msgspec.Struct):
+    """The fields that a line has beside its event's."""
+
     at: float
     turn: Annotated[int, msgspec.Meta(ge=0)] | None = None
 

@@ -6,9 +6,9 @@ import weakref
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..conversation.conversation import Conversation
 from ..conversation.errors import FileError
 from ..conversation.events import Asked, Entry
-from ..conversation.log import Conversation
 from . import conversation_file
 from .conversation_file import FORMAT, VERSION, Header, Saved, entry_line, file_lines
 from .json_lines import AppendFile, Lines, require_ordinary, write_atomically

@@ -7,6 +7,7 @@ here exactly, faults included. They must never change.
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from typing import Any
 
@@ -14,13 +15,16 @@ import msgspec
 
 from ..conversation import events as ev
 from ..conversation.content import text_content
-from ..conversation.log import Conversation
+from ..conversation.conversation import Conversation
 from ..conversation.parts import joined
 from .event_codec import event_of
 
+SECRET_NAME = re.compile(r"(authorization|token|key|secret|cookie|password|sig)$", re.IGNORECASE)
+"""What a version 1 batch journal left out of its fingerprint."""
+
 
 class Migration:
-    """Adds one conversation's version 1 events, in order, to an empty conversation."""
+    """One conversation's migration. It adds version 1 events, in order, to an empty one."""
 
     def __init__(self, conversation: Conversation) -> None:
         self._conversation = conversation

@@ -7,6 +7,8 @@ from typing import Protocol
 
 
 class Credentials(Protocol):
+    """A source of sign-in headers for one server."""
+
     def headers(self) -> Mapping[str, str]:
         """Called for every request, so that the token is always a current one."""
 
@@ -18,7 +20,7 @@ class Credentials(Protocol):
 
 
 class FixedHeaders:
-    """For a plain URL: the headers that the user gave, and never a Databricks credential."""
+    """The credentials for a plain URL: the user's own headers, and never Databricks'."""
 
     def __init__(self, origin: str, headers: Mapping[str, str] | None = None) -> None:
         self._origin = origin

@@ -6,6 +6,7 @@ import contextlib
 import email.utils
 import itertools
 import json
+import logging
 import re
 import time
 import weakref
@@ -16,12 +17,15 @@ from urllib.parse import urlencode
 import httpx
 
 from ..conversation.errors import AgentError, RequestError, SignInError
-from ..conversation.exchange import Exchange
-from .control import Control
+from .connection import Connection
 from .credentials import Credentials
+from .exchange import Exchange
 from .failures import error_code, error_text, status_failure
-from .line import Line
 from .reply import Reply
+from .run_context import RunContext
+from .secret_names import SECRET_NAME
+
+_log = logging.getLogger("agentwidget")
 
 CONNECT_S = 4.0
 QUICK_S = 10.0
@@ -29,7 +33,6 @@ _BUSY_TRIES = 5
 _LONGEST_RETRY_AFTER_S = 120.0
 _WAKING_S = 600.0
 _WAKING = re.compile(r"scal\w+ (up )?from zero|scaled to zero|waking", re.IGNORECASE)
-_SECRET_HEADER = re.compile(r"auth|token|key|secret|cookie", re.IGNORECASE)
 _NEVER_LEFT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 
 
@@ -47,18 +50,22 @@ class Http:
         self.subject = subject
         self._credentials = credentials
         self._params = dict(params or {})
-        self._idle: list[Line] = []
+        self._idle: list[Connection] = []
         weakref.finalize(self, _close_all, self._idle)
 
     def close(self) -> None:
         _close_all(self._idle)
 
-    def get(self, path: str, control: Control | None = None, **options: Any) -> Any:
-        return self.call("GET", path, control, **options)
+    def get(self, path: str, context: RunContext | None = None, **options: Any) -> Any:
+        return self.call("GET", path, context, **options)
 
-    def call(self, method: str, path: str, control: Control | None = None, **options: Any) -> Any:
+    def call(
+        self, method: str, path: str, context: RunContext | None = None, **options: Any
+    ) -> Any:
         """The body of a request that should be answered quickly."""
-        with self.open(method, path, control or Control(), **{"idle": QUICK_S, **options}) as reply:
+        with self.open(
+            method, path, context or RunContext(), **{"idle": QUICK_S, **options}
+        ) as reply:
             return reply.body()
 
     @contextlib.contextmanager
@@ -66,7 +73,7 @@ class Http:
         self,
         method: str,
         path: str,
-        control: Control,
+        context: RunContext,
         *,
         body: Any = None,
         form: Mapping[str, str] | None = None,
@@ -90,14 +97,15 @@ class Http:
             extra["Content-Type"] = "application/json"
         url = self.base + path + (f"?{urlencode(params)}" if params else "")
         refreshed, began = False, time.monotonic()
+        is_first, context.has_sent = not context.has_sent, True
         for attempt in itertools.count():
             exchange = Exchange(method, url, extra, body)
-            if control.exchanges is not None:
-                control.exchanges.append(exchange)
-            with self._send(path, control, exchange, request) as reply:
+            context.observe(exchange)
+            with self._send(path, context, exchange, request) as reply:
                 status = exchange.status = reply.status
+                _log.info("%s %s%s -> %d", method, self.base, path, status)
                 if status < 300 and not reply.is_page:
-                    control.report(None)
+                    context.report(None)
                     yield reply
                     return
                 turned_away = status < 400 or status in (401, 403)
@@ -114,43 +122,44 @@ class Http:
             pause = _pause(status, asked, content, attempt, time.monotonic() - began)
             if pause is None:
                 raise status_failure(self.subject, status, content, asked)
-            control.nothing_arrived = len(control.exchanges or ()) == attempt + 1
-            control.report(pause[1])
-            control.sleep(pause[0])
-            control.nothing_arrived = False
+            context.nothing_arrived = is_first
+            context.report(pause[1], is_rate_limit=status == 429)
+            context.sleep(pause[0])
+            context.nothing_arrived = False
 
     @contextlib.contextmanager
     def _send(
-        self, path: str, control: Control, exchange: Exchange, request: dict[str, Any]
+        self, path: str, context: RunContext, exchange: Exchange, request: dict[str, Any]
     ) -> Iterator[Reply]:
         signed = self._credentials.headers()
         headers = httpx.Headers(exchange.headers)
         headers.update(signed)
         secrets = _secrets({**self._params, **signed})
         try:
-            line = self._idle.pop()
+            connection = self._idle.pop()
         except IndexError:
-            line = Line()
+            connection = Connection()
         try:
             with (
-                control.interruptible(line.hang_up),
-                line.client.stream(
+                context.interruptible(connection.hang_up),
+                connection.client.stream(
                     exchange.method,
                     self.base + path,
                     headers=headers,
-                    extensions={"trace": line.trace},
+                    extensions={"trace": connection.trace},
                     **request,
                 ) as response,
             ):
-                yield Reply(response, secrets, line.hang_up, exchange.heard)
+                yield Reply(response, secrets, connection.hang_up, exchange.heard)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            control.check()
+            _log.info("%s %s%s -> %s", exchange.method, self.base, path, type(error).__name__)
+            context.check()
             raise self._broken(error) from None
         finally:
-            if line.cut or control.stopped:
-                line.client.close()
+            if connection.cut or context.stopped:
+                connection.client.close()
             else:
-                self._idle.append(line)
+                self._idle.append(connection)
 
     def _broken(self, error: Exception) -> AgentError:
         if isinstance(error, httpx.LocalProtocolError | httpx.InvalidURL):
@@ -173,14 +182,14 @@ class Http:
         return RequestError(f"The connection to {self.subject} broke: {cause}.", transient=True)
 
 
-def _close_all(lines: list[Line]) -> None:
+def _close_all(lines: list[Connection]) -> None:
     with contextlib.suppress(IndexError):
         while True:
             lines.pop().client.close()
 
 
 def _secrets(headers: Mapping[str, str]) -> list[str]:
-    values = (v.split(" ")[-1] for name, v in headers.items() if _SECRET_HEADER.search(name))
+    values = (v.split(" ")[-1] for name, v in headers.items() if SECRET_NAME.search(name))
     return [value for value in values if len(value) >= 12]
 
 

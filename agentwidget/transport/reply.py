@@ -12,6 +12,7 @@ import msgspec
 
 from ..conversation import limits
 from .json_access import dig
+from .secret_names import HIDDEN
 from .sse import server_events
 from .watchdog import Watchdog
 
@@ -88,7 +89,7 @@ class Reply:
 
     def _parse(self, text: str) -> Any:
         for secret in self._secrets:  # Servers echo request headers in errors.
-            text = text.replace(secret, "[hidden]")
+            text = text.replace(secret, HIDDEN)
         self._heard(text)
         try:
             try:

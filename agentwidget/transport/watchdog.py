@@ -11,7 +11,7 @@ _NAME = "agentwidget-watchdog"
 
 
 class Watchdog:
-    """Its thread ends within `seconds` of the last read."""
+    """A timer for reads. Its thread ends within `seconds` of the last read."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds

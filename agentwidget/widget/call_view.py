@@ -5,13 +5,23 @@ from __future__ import annotations
 import json
 import re
 import uuid
-from typing import Any
+from typing import Any, cast
 
 from ..conversation.decisions import Edit
-from ..conversation.display import revealed, said, verdict
 from ..conversation.errors import UsageError
-from ..conversation.parts import ToolCall, as_text
+from ..conversation.parts import Call, as_text
 from ..conversation.tables import parsed, table_of
+from ..render.display import CallState, revealed, said, verdict
+from .protocol import (
+    Approval,
+    CallPart,
+    DecisionKind,
+    Field,
+    FieldKind,
+    FieldSource,
+    TableResult,
+    TextResult,
+)
 
 PREVIEW_CHARS = 4_000
 _SUMMARY_CHARS = 160
@@ -20,38 +30,48 @@ _CELL_OVERHEAD = 10
 # Marks a number that is kept as text, since a float would round 12345678901234567.89.
 _LITERAL = uuid.uuid4().hex
 _MARKED = re.compile(f'"{_LITERAL}([^"]*)"')
-_KINDS: dict[type, str] = {str: "string", bool: "boolean", int: "number", float: "number"}
+_KINDS: dict[type, FieldKind] = {
+    str: "string",
+    bool: "boolean",
+    int: "number",
+    float: "number",
+    list: "list",
+    dict: "dict",
+}
 
 
-def call_view(call: ToolCall, state: str, room: int = PREVIEW_CHARS) -> dict[str, Any]:
+def call_view(call: Call, state: CallState, room: int = PREVIEW_CHARS) -> CallPart:
     """`room` is how much of each value to show. What a person decides on is never cut."""
     ran = call.returned and call.started_at and call.ended_at and state in ("done", "failed")
-    view = {
-        "kind": "call",
-        "agent": call.agent,
-        "name": revealed(call.name),
-        "state": state,
-        "seconds": (call.ended_at or 0) - (call.started_at or 0) if ran else None,
-        "summary": _summary(call.arguments),
-        "fields": _fields(call, None if call.ticket else room),
-        "result": _result(call.output, room) if call.returned else None,
-    }
-    if call.approval:
-        reason = said(call)
-        view["approval"] = {
-            "ticket": call.ticket,
-            "allowed": [kind for kind in call.allowed if kind != "edit" or _is_editable(call)],
-            "description": call.description and revealed(call.description),
-            "isQuestion": call.is_question,
-            "note": call.note,
-            "decision": call.decision and call.decision.type,
-            "verdict": verdict(call),
-            "said": None if reason is None else as_text(reason),
-        }
-    return view
+    return CallPart(
+        key=call.key,
+        agent=call.agent,
+        name=revealed(call.name),
+        state=state,
+        seconds=(call.ended_at or 0) - (call.started_at or 0) if ran else None,
+        summary=_summary(call.arguments),
+        fields=_fields(call, None if call.is_open else room),
+        result=_result(call.output, room) if call.returned else None,
+        approval=_approval(call) if call.approval else None,
+    )
 
 
-def edit_of(call: ToolCall, texts: dict[str, str]) -> Edit:
+def _approval(call: Call) -> Approval:
+    reason = said(call)
+    allowed = [kind for kind in call.allowed if kind != "edit" or _is_editable(call)]
+    return Approval(
+        is_open=call.is_open,
+        allowed=cast(list[DecisionKind], allowed),
+        description=call.description and revealed(call.description),
+        is_question=call.is_question,
+        note=call.note,
+        decision=cast(DecisionKind, call.decision.type) if call.decision else None,
+        verdict=verdict(call),
+        said=None if reason is None else as_text(reason),
+    )
+
+
+def edit_of(call: Call, texts: dict[str, str]) -> Edit:
     """The edit that a card's changed fields spell. Each keeps the type of what was proposed."""
     if not _is_editable(call) or texts.keys() - call.proposed_arguments.keys():
         raise UsageError("Only the arguments on the card can be edited.")
@@ -65,7 +85,7 @@ def typed_json(text: str, name: str) -> Any:
         raise UsageError(f"{name} is not valid JSON ({error}). Correct it.") from None
 
 
-def _value(name: str, text: str, call: ToolCall) -> Any:
+def _value(name: str, text: str, call: Call) -> Any:
     proposed = call.proposed_arguments[name]
     if isinstance(proposed, str):
         return text
@@ -76,15 +96,15 @@ def _value(name: str, text: str, call: ToolCall) -> Any:
     return float(value) if is_exact_float else value
 
 
-def _kind(value: Any) -> str:
-    return (_KINDS | {list: "list", dict: "dict"}).get(type(value), "any")
+def _kind(value: Any) -> FieldKind:
+    return _KINDS.get(type(value), "any")
 
 
-def _is_editable(call: ToolCall) -> bool:
+def _is_editable(call: Call) -> bool:
     return isinstance(call.proposed_arguments, dict) and bool(call.proposed_arguments)
 
 
-def _fields(call: ToolCall, room: int | None) -> list[dict[str, Any]]:
+def _fields(call: Call, room: int | None) -> list[Field]:
     arguments, proposed = (
         value if isinstance(value, dict) else {"arguments": value}
         for value in (call.arguments, call.proposed_arguments)
@@ -92,13 +112,12 @@ def _fields(call: ToolCall, room: int | None) -> list[dict[str, Any]]:
     fields = []
     for name, value in arguments.items():
         text = as_text(value, indent=2)
-        field = {"name": revealed(name), "kind": _kind(value), **_cut(text, room)}
-        field["text"] = revealed(field["text"])
-        if call.ticket and "edit" in call.allowed:
-            field["source"] = {"name": name, "text": text}
-        if name in proposed and repr(proposed[name]) != repr(value):
-            field["was"] = revealed(as_text(proposed[name], indent=2)[:room])
-        fields.append(field)
+        shown = text[:room]
+        is_edited = name in proposed and repr(proposed[name]) != repr(value)
+        was = revealed(as_text(proposed[name], indent=2)[:room]) if is_edited else None
+        source = FieldSource(name, text) if call.is_open and "edit" in call.allowed else None
+        rest = len(text) - len(shown)
+        fields.append(Field(revealed(name), _kind(value), revealed(shown), rest, was, source))
     return fields
 
 
@@ -109,7 +128,7 @@ def _summary(arguments: Any) -> str:
     return revealed(" ".join(as_text(arguments)[:_SUMMARY_CHARS].split()))
 
 
-def _result(output: Any, room: int) -> dict[str, Any]:
+def _result(output: Any, room: int) -> TextResult | TableResult:
     data = parsed(output, lambda literal: _LITERAL + literal)
     if table := table_of(data):
         columns, rows = table
@@ -123,17 +142,12 @@ def _result(output: Any, room: int) -> dict[str, Any]:
             is_cut |= any(len(cell) > longest for cell in cells)
             shown.append([cell if len(cell) <= longest else f"{cell[:longest]}…" for cell in cells])
             room -= sum(len(cell) + _CELL_OVERHEAD for cell in shown[-1]) + 1
-        return {"columns": columns, "rows": shown, "rest": len(rows) - len(shown), "isCut": is_cut}
+        return TableResult(columns, shown, len(rows) - len(shown), is_cut)
     # Indenting is slow in Python, and it would lengthen a result that is cut anyway.
     text = as_text(output)
     text = _as_written(data, indent=2) if len(text) <= 25 * PREVIEW_CHARS else text
-    return {"isJson": not isinstance(data, str), **_cut(text, room)}
+    return TextResult(text[:room], max(0, len(text) - room), not isinstance(data, str))
 
 
 def _as_written(value: Any, indent: int | None = None) -> str:
     return _MARKED.sub(r"\1", as_text(value, indent)).replace(_LITERAL, "")
-
-
-def _cut(text: str, room: int | None) -> dict[str, Any]:
-    shown = text[:room]
-    return {"text": shown, "rest": len(text) - len(shown)}

@@ -8,17 +8,22 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..backends.options import Options
+from typing_extensions import Unpack
+
+from ..backends.options import Options, resolve, takes_options
 from ..conversation.errors import UsageError
-from ..conversation.turn import Turn
-from ..session.session import Session
+from ..session.session import Session, controller_of
+from ..session.turn import Turn
 from . import requests as rq
+from .base_widget import BaseWidget
+from .look import LOOK, ChatOptions, Look, split_look
+from .new_conversation import journals, next_options
 from .pane import Pane
-from .successors import journals, next_options
-from .surface import LOOK, Surface, split_look
+from .protocol import AgentList, ListedAgent, OtherConversation, Shell
 
 
-class AgentChat(Surface):
+@takes_options(ChatOptions)
+class AgentChat(BaseWidget):
     """A chat with an agent. Display it as a cell's last line.
 
     >>> chat = AgentChat("apps/my-agent")
@@ -27,40 +32,41 @@ class AgentChat(Surface):
     Args:
         target: Anything that `Session` takes, or a `Session` to show. Leave it out to pick from
             the workspace's agents.
-        **options: Those of `Session`, and title, height, theme, suggestions, placeholder and
-            static_copy (False keeps the transcript out of the notebook file).
 
     Attributes:
         status: A trait to observe: "idle", "connecting", or the latest turn's status.
     """
 
-    def __init__(self, target: Any = None, **options: Any) -> None:
+    def __init__(self, target: object = None, **options: Unpack[ChatOptions]) -> None:
         self._prepare()
-        look = split_look(options)
-        self._options = Options.of(options, also=LOOK)
+        look, own = split_look(options)
+        self._options = resolve(own, also=LOOK)
         self._can_pick = target is None
         self._current: Pane | None = None
         self._again: Callable[[], Session] | None = None
         if isinstance(target, Session):
-            if options:
+            if own:
                 raise UsageError(
-                    f"The Session has its options already. Pass {min(options)}= to Session instead."
+                    f"The Session has its options already. Pass {min(own)}= to Session instead."
                 )
-            self._options = target._engine.options
+            self._options = controller_of(target).snapshot().options
             self._show(target, is_owned=False)
         elif target is not None:
-            self._show(Session(target, **options))
+            self._show(Session(target, **own))
             self._reopen_later_journals(target)
-        self._first_options = options
+        self._first_options = own
         super().__init__(look)
 
     @classmethod
-    def replay(cls, path: str | os.PathLike[str], speed: float = 1.0, **look: Any) -> AgentChat:
+    @takes_options(Look)
+    def replay(
+        cls, path: str | os.PathLike[str], speed: float = 1.0, **look: Unpack[Look]
+    ) -> AgentChat:
         """Play a saved conversation with no network, `speed` times as fast as it was recorded.
 
         >>> AgentChat.replay("refund.jsonl", speed=2)
         """
-        from ..session.workbench.replay import replay_session
+        from ..workbench.replay import replay_session
 
         chat = cls(replay_session(path, speed), **look)
         chat._owned += chat._panes
@@ -80,39 +86,36 @@ class AgentChat(Surface):
         """Every conversation of this widget, oldest first."""
         return [pane.session for pane in self._panes]
 
-    def ask(self, prompt: str = "", *, input: Any = None) -> Turn:
+    def ask(self, prompt: str = "", *, input: Any = None, timeout: float | None = None) -> Turn:
         """`Session.ask`, shown live in the widget.
 
         >>> chat.ask("Where is order 1041?").text
         """
         with self._settling():
-            return self.session.ask(prompt, input=input)
+            return self.session.ask(prompt, input=input, timeout=timeout)
 
     def __repr__(self) -> str:
         current = getattr(self, "_current", None)
-        return f"AgentChat({repr(current.engine.ledger.header.target) if current else ''})"
+        return f"AgentChat({repr(current.controller.snapshot().header.target) if current else ''})"
 
     def _shown(self) -> list[Pane]:
         return [self._current] if self._current else []
 
-    def _shell(self) -> dict[str, Any]:
+    def _shell(self, panes: list[int]) -> Shell:
+        hidden = {p.key: p.controller.snapshot() for p in self._panes if p is not self._current}
         others = [
-            {
-                "key": pane.key,
-                "name": pane.engine.ledger.header.target,
-                "prompt": turns[0].prompt[:100],
-                "turns": len(turns),
-                "status": turns[-1].status,
-            }
-            for pane in reversed(self._panes)
-            if pane is not self._current and (turns := pane.engine.conversation.turns)
+            OtherConversation(
+                key, now.header.target, turns[0].prompt[:100], len(turns), turns[-1].status
+            )
+            for key, now in reversed(hidden.items())
+            if (turns := now.conversation.turns)
         ]
-        return {"mode": "pick" if self._can_pick else "chat", "others": others}
+        return Shell("pick" if self._can_pick else "chat", panes, others, [], None)
 
     def _handle(self, request: rq.Command | rq.Query) -> Any:
         match request:
             case rq.Send():
-                self._pane(request.panes[0]).engine.ask(request.text, replaces=request.replaces)
+                self._pane(request.panes[0]).controller.ask(request.text, replaces=request.replaces)
             case rq.New() if request.target is None or self._can_pick:
                 self._show(self._next_session(request.target))
             case rq.Switch():
@@ -131,16 +134,18 @@ class AgentChat(Surface):
             return self._again()
         if self._current is None:
             return Session(target, **self._first_options)
-        engine = self._current.engine
-        options = next_options(engine.options, same_agent=target is None)
-        if self._options.journal:
-            options["journal"] = next(p for p in journals(self._options.journal) if not p.exists())
-        return Session(engine.link.target if target is None else target, **options)
+        controller = self._current.controller
+        options = next_options(controller.snapshot().options, same_agent=target is None)
+        if self._options["journal"]:
+            options["journal"] = next(
+                p for p in journals(self._options["journal"]) if not p.exists()
+            )
+        return Session(controller.address if target is None else target, **options)
 
     def _reopen_later_journals(self, target: Any) -> None:
         """Running the cell again shows the conversation that was on screen last."""
-        if self._options.journal:
-            later = itertools.islice(journals(self._options.journal), 1, None)
+        if self._options["journal"]:
+            later = itertools.islice(journals(self._options["journal"]), 1, None)
             options = next_options(self._options, same_agent=True)
             for path in itertools.takewhile(Path.exists, later):
                 try:
@@ -150,16 +155,18 @@ class AgentChat(Surface):
 
 
 class _NotPicked(UsageError, AttributeError):
-    pass
+    """The picker has no session yet."""
 
 
-def _agents(options: Options) -> dict[str, Any]:
+def _agents(options: Options) -> AgentList:
     from ..workspace.discovery import Workspace
 
-    workspace = Workspace.sign_in(options.workspace, options.profile)
+    workspace = Workspace.sign_in(options["workspace"], options["profile"])
     try:
-        fields = ("name", "target", "state", "ready", "description")
-        agents = [{name: getattr(agent, name) for name in fields} for agent in workspace.agents()]
-        return {"host": workspace.host, "agents": agents}
+        listed = [
+            ListedAgent(a.name, a.target, a.state, a.ready, a.description)
+            for a in workspace.agents()
+        ]
+        return AgentList(workspace.host, listed)
     finally:
         workspace.api.close()

@@ -5,51 +5,61 @@ from __future__ import annotations
 import contextlib
 import os
 import threading
+from collections.abc import Sequence
 from typing import Any
 
-from ..backends.options import Options
-from ..conversation.errors import AgentError, UsageError
-from ..conversation.turn import Turn
-from ..session.job import start_thread
-from ..session.session import Session
-from ..session.turn_job import TurnJob
-from ..session.workbench.comparison import differences
-from ..session.workbench.rerun import Rerun
-from . import requests as rq
-from .pane import Pane
-from .surface import LOOK, Surface, split_look
+import msgspec
+from typing_extensions import Unpack
 
+from ..backends.options import resolve, takes_options
+from ..conversation.errors import AgentError, UsageError
+from ..conversation.state import TurnState
+from ..jobs import start_thread
+from ..session.controller import TurnJob
+from ..session.session import Session
+from ..session.turn import Turn
+from ..workbench.comparison import Differences, differences
+from ..workbench.rerun import Rerun
+from . import requests as rq
+from .base_widget import BaseWidget
+from .look import LOOK, ChatOptions, split_look
+from .pane import Pane
+from .protocol import Round, Shell
+
+_OF_ONE_AGENT = ("journal", "session_id", "headers")
 _MOST_AGENTS = 6
 
 
-class Compare(Surface):
+@takes_options(ChatOptions, without=_OF_ONE_AGENT)
+class Compare(BaseWidget):
     """One prompt box, and an agent in each column.
 
     >>> Compare("endpoints/old", "apps/new")
 
     Args:
-        *targets: Anything that `Session` takes, or a `Session` with options of its own.
-        **options: Those of `AgentChat`, for every column.
+        *targets: Anything that `Session` takes, or a `Session` with options of its own. The
+            options here are for every other column.
     """
 
-    def __init__(self, *targets: Any, **options: Any) -> None:
+    def __init__(self, *targets: object, **options: Unpack[ChatOptions]) -> None:
         self._prepare()
-        look = split_look(options)
-        Options.of(options, also=LOOK)
+        look, own = split_look(options)
+        resolve(own, also=LOOK)
         if not 2 <= len(targets) <= _MOST_AGENTS:
             raise UsageError(
                 f'Compare takes 2 to {_MOST_AGENTS} targets, as in Compare("endpoints/old", '
                 '"apps/new").'
             )
-        if single := options.keys() & {"journal", "session_id", "headers"}:
+        if single := own.keys() & _OF_ONE_AGENT:
             raise UsageError(
                 f"{min(single)}= belongs to one agent. Pass Session(target, {min(single)}=...) "
                 "as that column."
             )
-        sessions = [t if isinstance(t, Session) else Session(t, **options) for t in targets]
+        sessions = [t if isinstance(t, Session) else Session(t, **own) for t in targets]
         if len(set(sessions)) < len(sessions):
             raise UsageError("The same Session is in two columns. Give each its own.")
-        self._rounds: list[list[Turn]] = []
+        self._rounds: list[Sequence[int]] = []
+        """For each prompt, the index of its turn in each column."""
         self._rerun: Rerun | None = None
         self._advancing: threading.Thread | None = None
         self._problem: str | None = None
@@ -58,13 +68,16 @@ class Compare(Surface):
         super().__init__(look)
 
     @classmethod
-    def rerun(cls, path: str | os.PathLike[str], target: Any, **options: Any) -> Compare:
+    @takes_options(ChatOptions)
+    def rerun(
+        cls, path: str | os.PathLike[str], target: object, **options: Unpack[ChatOptions]
+    ) -> Compare:
         """Ask a saved conversation's prompts of another agent. Every approval is asked afresh.
 
         >>> Compare.rerun("refund.jsonl", "apps/new")
         """
-        look = split_look(options)
-        rerun = Rerun(path, target, **options)
+        look, own = split_look(options)
+        rerun = Rerun(path, target, **own)
         compare = cls(rerun.saved, rerun.session, **look)
         compare._owned += compare._panes
         compare._rerun = rerun
@@ -83,11 +96,11 @@ class Compare(Surface):
         """
         with self._settling(), contextlib.ExitStack() as stack:
             jobs = self._ask_all(prompt)
-            for job in jobs:
-                stack.callback(job.stop)  # A kernel interrupt is Stop.
+            for pane, job in zip(self._panes, jobs, strict=True):
+                stack.callback(pane.controller.stop, job)  # A kernel interrupt is Stop.
             for job in jobs:
                 job.join()
-        return [job.turn for job in jobs]
+        return [session.turns[job.turn] for session, job in zip(self.sessions, jobs, strict=True)]
 
     def differences(self, prompt: int = -1) -> dict[str, Any]:
         """Where the calls and the answers to a prompt differ; by default, to the last one.
@@ -100,26 +113,26 @@ class Compare(Surface):
             self._advancing.join()
             if self._may_advance(self._rerun):
                 self._rerun.advance()
-        return self._differences(prompt)
+        found: dict[str, Any] = msgspec.to_builtins(self._differences(prompt))
+        return found
 
     def __repr__(self) -> str:
-        labels = (repr(pane.engine.ledger.header.target) for pane in self._panes)
+        labels = (repr(pane.controller.snapshot().header.target) for pane in self._panes)
         return f"Compare({', '.join(labels)})"
 
     def _shown(self) -> list[Pane]:
         return list(self._panes)
 
-    def _shell(self) -> dict[str, Any]:
+    def _shell(self, panes: list[int]) -> Shell:
         rounds = [
-            {
-                "prompt": turns[-1].prompt[:100],
-                "isOver": all(turn.status != "running" for turn in turns),
-                "runs": sum(len(turn.runs) + turn.index for turn in turns),
-            }
+            Round(
+                prompt=turns[-1].prompt[:100],
+                is_over=all(turn.status != "running" for turn in turns),
+                runs=sum(len(turn.runs) + turn.index for turn in turns),
+            )
             for turns in self._paired()
         ]
-        mode = "rerun" if self._rerun else "compare"
-        return {"mode": mode, "rounds": rounds, "problem": self._problem}
+        return Shell("rerun" if self._rerun else "compare", panes, [], rounds, self._problem)
 
     def _handle(self, request: rq.Command | rq.Query) -> Any:
         match request:
@@ -144,32 +157,30 @@ class Compare(Surface):
         """To all or to none, so that the columns keep the same history."""
         if self._rerun:
             raise UsageError("A rerun asks only the saved prompts. Use Compare(a, b) to chat.")
-        engines = [pane.engine for pane in self._panes]
         with contextlib.ExitStack() as stack:
-            for engine in engines:
-                stack.enter_context(engine.ledger.lock)
-                engine.require_idle()
-            jobs = [engine.ask(prompt) for engine in engines]
+            for pane in self._panes:
+                stack.enter_context(pane.controller.idle())
+            jobs = [pane.controller.ask(prompt) for pane in self._panes]
             self._rounds.append([job.turn for job in jobs])
         return jobs
 
-    def _paired(self) -> list[list[Turn]]:
+    def _paired(self) -> list[list[TurnState]]:
         """For each prompt, every column's latest attempt at it."""
-        rounds = [list(pair) for pair in self._rerun.pairs] if self._rerun else self._rounds
-        asked = {turn for turns in rounds for turn in turns}
-        return [
-            [_latest(turn, pane, asked) for turn, pane in zip(turns, self._panes, strict=False)]
-            for turns in rounds
-        ]
+        rounds = list(self._rerun.pairs if self._rerun else self._rounds)
+        columns = []
+        for pane, asked in zip(self._panes, zip(*rounds, strict=True), strict=False):
+            turns, firsts = pane.controller.snapshot().conversation.turns, set(asked)
+            columns.append([_latest(turns, index, firsts) for index in asked])
+        return [list(turns) for turns in zip(*columns, strict=True)]
 
-    def _differences(self, prompt: int) -> dict[str, Any]:
+    def _differences(self, prompt: int) -> Differences:
         rounds = self._paired()
         if not -len(rounds) <= prompt < len(rounds):
             raise UsageError(f"{len(rounds)} prompts have been compared. Send one with ask().")
         return differences(rounds[prompt])
 
     def _may_advance(self, rerun: Rerun) -> bool:
-        active = rerun.session._engine.conversation.active
+        active = self._panes[1].controller.snapshot().conversation.active
         has_ended = active is not None and active.status in ("completed", "failed")
         return has_ended and bool(rerun.remaining) and not self._problem
 
@@ -181,7 +192,7 @@ class Compare(Surface):
                     self._problem = "The rerun is stopped."
             except AgentError as error:
                 self._problem = str(error)
-            self._pacer.wake()
+            self._scheduler.wake()
 
         with self._publisher.lock:
             if not (self._advancing and self._advancing.is_alive()):
@@ -189,11 +200,10 @@ class Compare(Surface):
                 self._advancing = start_thread(advance, "rerun")
 
 
-def _latest(turn: Turn, pane: Pane, asked: set[Turn]) -> Turn:
-    turns = pane.engine.conversation.turns
-    while turn.index + 1 < len(turns):
-        retried = turns[turn.index + 1]
-        if retried in asked or retried.prompt != turn.prompt:
+def _latest(turns: Sequence[TurnState], index: int, asked: set[int]) -> TurnState:
+    """The last retry of a turn. `asked` has the turns that are no retries."""
+    for later in turns[index + 1 :]:
+        if later.index in asked or later.prompt != turns[index].prompt:
             break
-        turn = retried
-    return turn
+        index = later.index
+    return turns[index]

@@ -7,23 +7,28 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+import msgspec
+
 from .pane import Pane
-from .wire import Patch, Wire, as_json
+from .patch_stream import PatchStream, as_json
+from .protocol import AddEarlier, Message, Patch, Reply, Shell
 
 _SNAPSHOT_CHARS = 400_000
 
 
 class Publisher:
-    """`shell` describes what stands around the panes, and `shown` lists them."""
+    """The sender of a widget's patches. `shell` describes what stands around the `shown` panes."""
 
     def __init__(
         self,
         send: Callable[[dict[str, Any]], None],
         shown: Callable[[], list[Pane]],
-        shell: Callable[[], dict[str, Any]],
+        shell: Callable[[list[int]], Shell],
     ) -> None:
         self.lock = threading.RLock()
-        self._wire = Wire(lambda message: self.in_context(lambda: send(message)))
+        self._stream = PatchStream(
+            lambda message: self.in_context(lambda: send(msgspec.to_builtins(message)))
+        )
         self._shown = shown
         self._shell = shell
         self._context: contextvars.Context | None = None
@@ -32,7 +37,7 @@ class Publisher:
 
     @property
     def position(self) -> int:
-        return self._wire.position
+        return self._stream.position
 
     def adopt_context(self) -> None:
         """Call from a message handler.
@@ -57,13 +62,18 @@ class Publisher:
                 self._told_shell = shell
                 patches.append(shell)
             if patches or replies:
-                self._wire.write([*patches, *replies])
+                self._stream.write([*patches, *replies])
+
+    def send_earlier(self, pane: Pane, before: int, reply: Reply) -> None:
+        with self.lock:  # Held throughout, or a patch to these turns could overtake them.
+            self.flush()
+            self._stream.write([AddEarlier(pane.key, pane.page(before)), reply])
 
     def catch_up(self, after: int | None) -> None:
         """Answer a page that has everything up to a number, or nothing at all."""
         with self.lock:
-            if after is None or not self._wire.repeat(after):
-                self._wire.write(self._everything(), afresh=True)
+            if after is None or not self._stream.repeat(after):
+                self._stream.write(self._everything(), afresh=True)
             self.flush()
 
     def snapshot(self) -> dict[str, Any] | None:
@@ -71,10 +81,10 @@ class Publisher:
         with self.lock:
             text = as_json(self._everything()) + "\n"
             fits = len(text) <= _SNAPSHOT_CHARS
-            return {"after": None, "to": self.position, "text": text} if fits else None
+            return msgspec.to_builtins(Message(None, self.position, text)) if fits else None
 
     def _everything(self) -> list[Patch]:
         return [*(pane.whole() for pane in self._told_panes), self._told_shell]
 
-    def _shell_patch(self) -> Patch:
-        return {"op": "shell", "panes": [pane.key for pane in self._told_panes], **self._shell()}
+    def _shell_patch(self) -> Shell:
+        return self._shell([pane.key for pane in self._told_panes])

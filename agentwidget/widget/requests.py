@@ -1,92 +1,122 @@
-"""What the page may ask for. js/src/protocol.ts has the typed twins."""
+"""What the page may ask for. js/src/protocol.ts is generated from it."""
 
 from __future__ import annotations
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import field
+
+from .protocol import Data, DecisionKind
 
 
-class _Request(Struct, frozen=True, tag=str.lower, rename="camel"):
-    pass
+class _Request(Data, frozen=True, tag=str.lower):
+    """The base of every request."""
 
 
 class Sync(_Request, frozen=True):
+    """Asks for whatever follows a number, or for everything."""
+
     after: int | None
 
 
 class Command(_Request, frozen=True):
-    """Changes something. It acts once, however often its id arrives."""
+    """A request that changes something. It acts once, however often its id arrives."""
 
     id: str
 
 
 class Send(Command, frozen=True):
+    """Sends a prompt."""
+
     text: str
     panes: list[int]
     replaces: int | None = None
 
 
 class New(Command, frozen=True):
+    """Starts a conversation, with this agent or another."""
+
     target: str | None = None
 
 
 class Switch(Command, frozen=True):
+    """Shows another conversation."""
+
     to: int
 
 
 class Continue(Command, frozen=True):
-    pass
+    """Goes on with a rerun."""
 
 
 class PaneCommand(Command, frozen=True):
+    """A command to one pane's session."""
+
     pane: int
 
 
 class Connect(PaneCommand, frozen=True):
-    pass
+    """Looks for the agent again."""
 
 
 class Stop(PaneCommand, frozen=True):
+    """Stops a turn."""
+
     turn: int
 
 
 class Retry(PaneCommand, frozen=True):
+    """Asks a turn's prompt again."""
+
     turn: int
 
 
 class Rejoin(PaneCommand, frozen=True):
+    """Returns to a turn's run."""
+
     turn: int
 
 
-class Choice(Struct, frozen=True, rename="camel"):
-    ticket: str
-    decision: Literal["approve", "edit", "reject", "respond"]
+class Choice(Data, frozen=True):
+    """What a card decides about the call with this `key`."""
+
+    key: str
+    decision: DecisionKind
     text: str = ""
-    edits: dict[str, str] = {}
+    edits: dict[str, str] = field(default_factory=dict)
     always: bool = False
     as_json: bool = False
 
 
 class Decide(PaneCommand, frozen=True):
+    """Decides calls."""
+
     choices: list[Choice]
 
 
 class Undo(PaneCommand, frozen=True):
-    ticket: str
+    """Takes back a decision."""
+
+    key: str
 
 
 class Revoke(PaneCommand, frozen=True):
+    """Ends a tool's "always allow"."""
+
     name: str
 
 
 class Configure(PaneCommand, frozen=True):
+    """Changes the settings."""
+
     mode: str
     model: str
     custom_inputs: str
 
 
 class Rate(PaneCommand, frozen=True):
+    """Gives feedback."""
+
     turn: int
     value: bool | None
     comment: str | None
@@ -94,60 +124,80 @@ class Rate(PaneCommand, frozen=True):
 
 
 class Query(_Request, frozen=True):
-    """Only reads. It may be slow, so it is answered from a thread."""
+    """A request that only reads. It may be slow, so it is answered from a thread."""
 
     id: str
 
 
 class Agents(Query, frozen=True):
-    pass
+    """Asks for the workspace's agents."""
 
 
 class Chunk(Query, frozen=True):
+    """Asks for a part of the front end."""
+
     name: Literal["math"]
 
 
 class Differences(Query, frozen=True):
+    """Asks where the columns differ."""
+
     round: int
 
 
 class PaneQuery(Query, frozen=True):
+    """A query about one pane's session."""
+
     pane: int
 
 
 class Earlier(PaneQuery, frozen=True):
+    """Asks for the turns before an index."""
+
     before: int
 
 
 class Call(PaneQuery, frozen=True):
+    """Asks for more of a call."""
+
     turn: int
-    index: int
+    key: str
     room: int
 
 
 class Settings(PaneQuery, frozen=True):
-    pass
+    """Asks for the settings."""
 
 
 class Export(PaneQuery, frozen=True):
+    """Asks for the conversation as a file."""
+
     format: Literal["markdown", "html"]
 
 
 class Timeline(PaneQuery, frozen=True):
+    """Asks for a turn's waterfalls."""
+
     turn: int
 
 
 class Span(PaneQuery, frozen=True):
+    """Asks for a span's details."""
+
     turn: int
     run: int
     span: str
 
 
 class Inspect(PaneQuery, frozen=True):
+    """Asks for a turn's requests and events."""
+
     turn: int
 
 
 class Events(PaneQuery, frozen=True):
+    """Asks for more of a run's raw events."""
+
     turn: int
     run: int
     start: int

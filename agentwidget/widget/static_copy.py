@@ -8,17 +8,20 @@ import uuid
 
 from IPython.display import display, update_display
 
-from ..conversation import transcript
+from ..conversation.state import TurnState
+from ..render import transcript
 from .pane import Pane
 
 _MOST_CONVERSATIONS = 6
 
 
 class StaticCopy:
+    """The output that holds a widget's conversations as HTML."""
+
     def __init__(self) -> None:
         self.name = f"agentwidget-copy-{uuid.uuid4().hex}"
         self._is_shown = False
-        self._drawn: dict[int, dict[int, str]] = {}
+        self._drawn: dict[int, dict[int, tuple[TurnState, str]]] = {}
         self._html: str | None = None
 
     def show(self) -> None:
@@ -38,11 +41,10 @@ class StaticCopy:
 
     def _section(self, pane: Pane) -> str:
         drawn = self._drawn.setdefault(pane.key, {})
-        while pane.stale:
-            drawn.pop(pane.stale.pop(), None)
-        if not (turns := list(pane.engine.conversation.turns)):
+        now = pane.controller.snapshot()
+        if not (turns := now.conversation.turns):
             return ""
-        title = html.escape(f"Conversation with {pane.engine.ledger.header.target}")
+        title = html.escape(f"Conversation with {now.header.target}")
         # Databricks may put each output in its own frame, where the widget cannot hide this one.
         is_open = "" if "DATABRICKS_RUNTIME_VERSION" in os.environ else " open"
         excerpt = transcript.excerpt(turns, drawn)

@@ -13,6 +13,8 @@ _CHAT_TASKS = ("llm/v1/chat",)
 
 @dataclass(frozen=True)
 class App:
+    """A Databricks app, as the workspace describes it."""
+
     name: str
     url: str
     state: str
@@ -60,6 +62,8 @@ class App:
 
 @dataclass(frozen=True)
 class Endpoint:
+    """A Model Serving endpoint, as the workspace describes it."""
+
     name: str
     task: str
     state: str

@@ -11,11 +11,11 @@ from ..transport.credentials import Credentials, FixedHeaders
 from ..transport.http import Http
 from ..transport.json_access import items, text_at
 from .catalog import App, Endpoint
+from .identity import WorkspaceClient
 from .signin import AppCredentials, WorkspaceCredentials, load_config
 from .targets import Target, origin_of, parse_target
 
 if TYPE_CHECKING:
-    from databricks.sdk import WorkspaceClient
     from databricks.sdk.config import Config
 
 _APPS = "/api/2.0/apps"

@@ -13,6 +13,7 @@ from concurrent import futures
 from typing import TYPE_CHECKING, TypeVar
 
 from ..conversation.errors import AgentError, RequestError, SignInError
+from ..private_api import custom_headers
 from ..transport.credentials import FixedHeaders
 from ..transport.failures import sentence
 from ..transport.http import Http
@@ -85,16 +86,14 @@ def _unreachable(cause: str) -> RequestError:
 
 
 class WorkspaceCredentials:
-    """For the workspace host. `permission` is what a lasting 403 says is missing."""
+    """The credentials for the workspace host. A lasting 403 says that `permission` is missing."""
 
     def __init__(self, config: Config, permission: str) -> None:
         self._config = config
         self._permission = permission
 
     def headers(self) -> Mapping[str, str]:
-        # The SDK adds a client's `custom_headers` to its own calls, and has no public getter.
-        custom = getattr(self._config, "_custom_headers", {})
-        headers = {**custom, **_from_sdk(self._config.authenticate)}
+        headers = {**custom_headers(self._config), **_from_sdk(self._config.authenticate)}
         if workspace_id := getattr(self._config, "workspace_id", None):
             headers["X-Databricks-Workspace-Id"] = str(workspace_id)
         return headers
@@ -119,7 +118,7 @@ class WorkspaceCredentials:
 
 
 class AppCredentials(WorkspaceCredentials):
-    """Apps take OAuth alone, so a notebook's own token is exchanged for one, app by app."""
+    """The credentials for one app. Apps take only OAuth, so a notebook's token is exchanged."""
 
     def __init__(self, config: Config, app: str, audience: str | None) -> None:
         super().__init__(config, f"CAN USE on the app {app}")

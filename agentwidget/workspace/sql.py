@@ -17,8 +17,8 @@ from typing import Any, TypeVar
 from databricks.sdk.service import sql as sdk
 
 from ..conversation.errors import AgentError, RequestError, RunFailed
+from ..transport.connection import tls
 from ..transport.failures import sentence
-from ..transport.line import tls
 from .discovery import Workspace
 
 T = TypeVar("T")
@@ -38,12 +38,14 @@ _READERS: dict[str, Callable[[str], Any]] = {
 
 @dataclass(frozen=True)
 class Table:
+    """A statement's result."""
+
     types: dict[str, str]
     rows: list[dict[str, Any]]
 
 
 class _SendOnce:
-    """Takes the place of the SDK's client, which sends a statement again if a connection breaks."""
+    """A stand-in for the SDK's client, which sends a statement again if a connection breaks."""
 
     def __init__(self, workspace: Workspace, warehouse: str) -> None:
         self.http = workspace.http(f"CAN USE on {warehouse}", warehouse)
@@ -55,6 +57,8 @@ class _SendOnce:
 
 
 class Warehouse:
+    """A SQL warehouse that statements run on."""
+
     def __init__(self, workspace: Workspace, id: str) -> None:
         self._id = id
         self._client = _SendOnce(workspace, f"the SQL warehouse {id}")

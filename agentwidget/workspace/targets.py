@@ -10,6 +10,8 @@ from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from ..conversation.errors import UsageError
 
+INVOCATIONS_ROUTE = "/api/invocations"
+
 _FORMS = 'Use "apps/<name>", "endpoints/<name>", a bare name, an http(s) URL, or "demo".'
 _NAME = re.compile(r"(?:(app|endpoint)s:?/+)?(\w[\w.-]*)/?")
 _LOCAL_HOST = re.compile(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?(/|$)|[\w.-]+:\d+(/|$)")
@@ -23,7 +25,7 @@ _ENDPOINT_PATH = re.compile(r"/(?:serving-endpoints|ml/endpoints)/(\w[\w.-]*)(?:
 _SERVED_MODEL = re.compile(r"/served-models/\w[\w.-]*/invocations$")
 _APP_PAGE = re.compile(r"/apps(?:-v2/app)?/(\w[\w.-]*)(?:/.*)?")
 _PROTOCOL_BY_ROUTE = {
-    "/api/invocations": "invocations",
+    INVOCATIONS_ROUTE: "invocations",
     "/chat/completions": "chat",
     "/responses": "responses",
     "/invocations": None,
@@ -32,7 +34,9 @@ _PROTOCOL_BY_ROUTE = {
 
 @dataclass(frozen=True)
 class Target:
-    kind: Literal["demo", "app", "endpoint", "shared", "name", "url"]
+    """A name or a URL, taken apart."""
+
+    kind: Literal["app", "endpoint", "shared", "name", "url"]
     label: str
     """Safe to show and to save: it has no password and no query."""
     name: str = ""
@@ -50,8 +54,6 @@ class Target:
 
 def parse_target(text: str) -> Target:
     text = text.strip()
-    if text == "demo":
-        return Target("demo", text)
     if _DATABRICKS_HOST.match(text):
         return _parse_url(f"https://{text}")
     if _LOCAL_HOST.match(text):

@@ -4,8 +4,8 @@ import { signal } from "@preact/signals";
 import { render } from "preact";
 import { App } from "./chat/App";
 import { warmUp } from "./markdown/Markdown";
-import type { Look, Traits } from "./protocol";
 import { Store } from "./store";
+import type { Look, Traits } from "./traits";
 import { whenIdle } from "./ui/later";
 
 const LOOK = ["title", "height", "theme", "suggestions", "placeholder"] as const;
@@ -29,7 +29,9 @@ export class Widget {
   /** The notebook may keep a closed model, which should not keep the conversation. */
   close() {
     this.store.link.close();
-    this.store.apply([{ op: "shell", mode: "chat", panes: [] }]);
+    this.store.apply([
+      { op: "shell", mode: "chat", panes: [], others: [], rounds: [], problem: null },
+    ]);
   }
 
   render(model: AnyModel<Traits>, el: HTMLElement) {

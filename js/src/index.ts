@@ -3,7 +3,7 @@
 import type { AnyWidget } from "@anywidget/types";
 import type { Widget } from "./core";
 import { importSource } from "./import-source";
-import type { Traits } from "./protocol";
+import type { Traits } from "./traits";
 
 type Core = typeof import("./core");
 

@@ -123,7 +123,7 @@ export class Link {
       if (patch.op !== "reply") continue;
       const asked = this.outstanding.get(patch.id);
       this.outstanding.delete(patch.id);
-      if (patch.error === undefined) asked?.resolve(patch.value);
+      if (!patch.error) asked?.resolve(patch.value);
       else asked?.reject(new Error(patch.error));
     }
   }

@@ -3,6 +3,7 @@ import { batch, computed, type Signal, signal } from "@preact/signals";
 import { Link } from "./link";
 import type {
   Agent,
+  CallPart,
   Head,
   PanePatch,
   PaneRequest,
@@ -61,6 +62,11 @@ export class Pane {
 
   request<Reply = null>(request: PaneRequest) {
     return this.link.request<Reply>({ ...request, pane: this.key });
+  }
+
+  /** A call's key is unique only in its own conversation. */
+  nameOf(call: CallPart) {
+    return `${this.key}/${call.key}`;
   }
 
   /** Known turns keep their objects, so that a half-written edit survives. */

@@ -14,7 +14,8 @@ def paused(tape, connect):
     """A session that waits for the decisions of the tape's first resume."""
     tape.pause_as_for(next(r.name for r in tape.recordings if r.name.startswith("resume")))
     session = connect()
-    assert session.ask(tape.recordings[0].body["input"]["messages"][0]["content"]).open_calls
+    session.ask(tape.recordings[0].body["input"]["messages"][0]["content"])
+    assert session.pending
     return session
 
 

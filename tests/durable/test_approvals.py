@@ -51,7 +51,7 @@ def test_a_misspelt_edit_does_not_run_the_call_unchanged(start, connect):
     session.resume([Edit(call.arguments | {"note": "Late"})])
     [sent] = server.posts[-1]["input"]["resume"]["decisions"]
     assert sent["edited_action"]["args"] == {"order_id": 1042, "amount": 89.0, "note": "Late"}
-    assert call.decided_at.timestamp() >= session.turns[0].started_at
+    assert call.decided_at.timestamp() >= session.turns[0].runs[0].started_at
 
 
 @pytest.mark.parametrize(("answer", "seen"), [("By hand", "By hand"), ({"ok": 1}, '{"ok": 1}')])

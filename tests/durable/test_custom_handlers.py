@@ -40,7 +40,7 @@ def test_a_faulty_input_function_sends_nothing(start, connect):
     server = start(lambda run: run.input)
     with pytest.raises(AgentError, match="must be JSON") as caught:
         connect(server, input=lambda _: object()).ask("go")
-    assert server.posts == [] and not caught.value.turn.detached
+    assert server.posts == [] and not caught.value.turn.can_rejoin
 
 
 def test_own_events_are_kept_and_the_result_does_not_double_the_deltas(start, connect):

@@ -58,7 +58,7 @@ def test_a_silent_tool_outlasts_idle_disconnects(start, behind_proxy, kind):
 
 @pytest.mark.parametrize("kind", ["openai", "long-running"])
 def test_no_stream_has_a_read_timeout_that_ends_the_turn(start, connect, kind, monkeypatch):
-    monkeypatch.setattr("agentwidget.backends.invocations.IDLE_S", 0.05)
+    monkeypatch.setattr("agentwidget.backends.durable.backend.IDLE_S", 0.05)
     server = start(kind, **({"database": False} if kind == "long-running" else {}))
     answer = in_background(connect(server).ask, "silent")
     # Longer than httpx's default where no rejoining could hide a timeout.

@@ -17,16 +17,6 @@ _MOST_TURNS = 40
 _PATIENCE_S = 60
 
 
-def _name_of(approval):
-    """The fields by which a request names a card."""
-    return {"ticket": approval["ticket"]}
-
-
-def _is_open(approval):
-    """Whether a card's decision has yet to be sent."""
-    return approval["ticket"] is not None
-
-
 class Refused(Exception):
     """The kernel answered a request with an error."""
 
@@ -56,9 +46,6 @@ class Page:
 
     def __exit__(self, *_):
         self.widget.close()
-        # The finalizer would close it again, and take a live session's lock on whichever thread
-        # collects it. That deadlocks with a turn that is starting its thread.
-        self.widget.close = lambda: None
 
     @property
     def panes(self):
@@ -77,7 +64,11 @@ class Page:
     def cards(self):
         """The approvals of the first pane that can still be decided or undone."""
         parts = (part for turn in self.turns.values() for part in turn["parts"])
-        return [p["approval"] for p in parts if "approval" in p and _is_open(p["approval"])]
+        return [
+            p["approval"] | {"key": p["key"]}
+            for p in parts
+            if (p.get("approval") or {}).get("isOpen")
+        ]
 
     def request(self, type, **fields):
         """The reply's value. A request about a pane goes to the first, unless it names one."""
@@ -97,10 +88,10 @@ class Page:
         self.request("send", text=text, panes=self.shell["panes"], **fields)
 
     def decide(self, card, decision, **fields):
-        self.request("decide", choices=[{**_name_of(card), "decision": decision, **fields}])
+        self.request("decide", choices=[{"key": card["key"], "decision": decision, **fields}])
 
     def undo(self, card):
-        self.request("undo", **_name_of(card))
+        self.request("undo", key=card["key"])
 
     def rate(self, turn, value, comment=None, correction=None):
         self.request("rate", turn=turn, value=value, comment=comment, correction=correction)

@@ -10,7 +10,7 @@ import pytest
 from fastapi.responses import JSONResponse, Response
 
 from agentwidget import AgentError, Session
-from agentwidget.session.tracing import feedback
+from agentwidget.tracing import feedback
 from tests.standins.loopback import free_port
 from tests.widget.page import page_of
 

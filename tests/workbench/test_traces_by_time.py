@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentwidget import AgentError
-from agentwidget.session.tracing import finder, matching
-from agentwidget.session.tracing.matching import Window, pair
-from agentwidget.workspace.trace_data import TraceInfo
+from agentwidget.tracing import finder, matching
+from agentwidget.tracing.matching import Window, pair
+from agentwidget.tracing.trace_data import TraceInfo
 from tests.standins.invocations import InvocationsServer
 from tests.widget.page import page_of, query
 

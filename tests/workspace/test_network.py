@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from agentwidget import AgentError
-from agentwidget.transport import line
+from agentwidget.transport import connection
 from tests.survival.canned import DONE, CannedServer, frames
 
 
@@ -37,10 +37,10 @@ def secure_url(certificate, monkeypatch):
     server = CannedServer()
     server.socket = context.wrap_socket(server.socket, server_side=True)
     server.chunks = [*frames({"type": "response.output_text.delta", "delta": "Hi"}), DONE]
-    line.tls.cache_clear()
+    connection.tls.cache_clear()
     with server:
         yield server.url.replace("http:", "https:")
-    line.tls.cache_clear()
+    connection.tls.cache_clear()
 
 
 @pytest.mark.parametrize("name", ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"])

@@ -1,10 +1,15 @@
 """The built-in demo: a scripted support agent with real tools, and no network."""
 
-from ..base import Agent
+from ..base import Address, Agent
 from .script import SUGGESTIONS, DemoBackend
 
 
-def demo_agent() -> Agent:
+def locate(target: object) -> Address | None:
+    is_demo = isinstance(target, str) and target.strip() == "demo"
+    return Address("demo", lambda _: _agent()) if is_demo else None
+
+
+def _agent() -> Agent:
     return Agent(
         backend=DemoBackend(),
         name="Support demo",

@@ -10,7 +10,7 @@ from typing import Any
 
 from ...conversation import events as ev
 from ...conversation.decisions import Reject, Respond
-from ...conversation.parts import ToolCall, as_text
+from ...conversation.parts import Call, as_text
 from ..base import Request
 from .shop import Shop, ShopError
 
@@ -33,13 +33,17 @@ _MONEY = re.compile(r"\$\s*(\d[\d,]*(?:\.\d+)?)|(\d[\d,]*(?:\.\d+)?)\s*(?:\$|dol
 
 
 class DemoBackend:
+    """The backend of the target "demo"."""
+
     def run(self, request: Request) -> Iterator[ev.Event]:
         script = _Script(request)
         yield ev.Sending()
-        yield from script.resume() if request.run.decided else script.answer()
+        yield from script.resume() if request.decided else script.answer()
 
 
 class _Script:
+    """One run of the demo agent."""
+
     def __init__(self, request: Request) -> None:
         self._request = request
         self._shop = Shop()
@@ -72,7 +76,7 @@ class _Script:
 
     def resume(self) -> Iterator[ev.Event]:
         outcomes = []
-        for call in self._request.run.decided:
+        for call in self._request.decided:
             outcomes.append((yield from self._carry_out(call)))
         yield from self._say("\n\n".join(outcomes))
 
@@ -96,7 +100,7 @@ class _Script:
                 "Sends money back to the customer. It cannot be undone.",
             )
 
-    def _carry_out(self, call: ToolCall) -> Generator[ev.Event, None, str]:
+    def _carry_out(self, call: Call) -> Generator[ev.Event, None, str]:
         order_id = call.proposed_arguments["order_id"]
         if isinstance(call.decision, Reject):
             reason = call.decision.reason
@@ -131,7 +135,7 @@ class _Script:
 
     def _say(self, text: str) -> Iterator[ev.Event]:
         for word in re.findall(r"\s*\S+", text):
-            self._request.control.sleep(_WORD_S)
+            self._request.context.sleep(_WORD_S)
             yield ev.TextDelta(word)
         yield ev.TextDone(text)
 

@@ -20,6 +20,8 @@ class ShopError(Exception):
 
 
 class Shop:
+    """The demo's orders, and the tools that act on them."""
+
     def __init__(self) -> None:
         self._db = sqlite3.connect(":memory:", check_same_thread=False)
         weakref.finalize(self, self._db.close)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ...conversation import events as ev
-from ...conversation.parts import ToolCall
+from ...conversation.parts import Call
 from .common_fields import tool_result
 
 _Calls = OrderedDict[str, ev.ToolCalled]
@@ -17,7 +17,7 @@ _Calls = OrderedDict[str, ev.ToolCalled]
 class CallMatcher:
     """One run's calls that have no result yet. `carried` are those of earlier runs."""
 
-    def __init__(self, id_prefix: str, carried: Iterable[ToolCall] = ()) -> None:
+    def __init__(self, id_prefix: str, carried: Iterable[Call] = ()) -> None:
         self._new_ids = (f"{id_prefix}-{number}" for number in itertools.count())
         self._carried: dict[str, ev.ToolCalled] = {}
         self._open: _Calls = OrderedDict()

@@ -47,7 +47,7 @@ class ChatReader(Reader):
         self._first_choice: int | None = None
         self._alternatives: set[int | None] = set()
 
-    def frame(self, frame: Any) -> Iterable[ev.Event]:
+    def frame(self, frame: Any) -> Iterable[ev.Output]:
         match frame:  # Nearly every chunk is one choice with nothing but text.
             case {"choices": [{"delta": {"content": str(text), **others}, **choice}]} if (
                 text
@@ -59,7 +59,7 @@ class ChatReader(Reader):
                 return self._splitter.delta(text, self._message_id)
         return self.answer(frame)
 
-    def answer(self, body: Any) -> Iterator[ev.Event]:
+    def answer(self, body: Any) -> Iterator[ev.Output]:
         if not isinstance(body, dict):
             yield ev.Unknown(body)
             return
@@ -86,7 +86,7 @@ class ChatReader(Reader):
             return False
         return bool({"choices", "messages"} & body.keys() or error_in(body))
 
-    def flush(self) -> Iterator[ev.Event]:
+    def flush(self) -> Iterator[ev.Output]:
         yield from self._splitter.flush()
         yield from self._finish_calls()
         yield from self._calls.settle()
@@ -94,7 +94,7 @@ class ChatReader(Reader):
             yield self._usage
         self._usage = None
 
-    def _choice(self, choice: Any) -> Iterator[ev.Event]:
+    def _choice(self, choice: Any) -> Iterator[ev.Output]:
         if not isinstance(choice, dict) or self._is_alternative(choice):
             yield ev.Unknown(choice)
             return
@@ -126,7 +126,7 @@ class ChatReader(Reader):
             self._alternatives.add(index)
         return index in self._alternatives
 
-    def _message(self, message: Any, *, has_whole_calls: bool) -> Iterator[ev.Event]:
+    def _message(self, message: Any, *, has_whole_calls: bool) -> Iterator[ev.Output]:
         role, name = dig(message, "role"), text_at(message, "name")
         if not isinstance(message, dict) or role in ("user", "system"):  # An echo of the request.
             yield from [ev.Unknown(message)] if has_content(message) else ()
@@ -157,7 +157,7 @@ class ChatReader(Reader):
         yield from self._take_calls(message, has_whole_calls=has_whole_calls)
         yield from self._leftovers(message, _MESSAGE_FIELDS)
 
-    def _take_calls(self, message: dict[str, Any], *, has_whole_calls: bool) -> Iterator[ev.Event]:
+    def _take_calls(self, message: dict[str, Any], *, has_whole_calls: bool) -> Iterator[ev.Output]:
         legacy = message.get("function_call")
         for piece in [*items(message, "tool_calls"), {"function": legacy}]:
             call = PartialCall.of(piece)
@@ -169,13 +169,13 @@ class ChatReader(Reader):
         if has_whole_calls:
             yield from self._finish_calls()
 
-    def _finish(self, reason: str | None) -> Iterator[ev.Event]:
+    def _finish(self, reason: str | None) -> Iterator[ev.Output]:
         if reason:
             self._note_stop_reason(reason)
             yield from self._finish_calls()
             self.is_closed = True
 
-    def _finish_calls(self) -> Iterator[ev.Event]:
+    def _finish_calls(self) -> Iterator[ev.Output]:
         for call in self._pieces.take():
             arguments = arguments_of("".join(call.arguments))
             yield from self._calls.call(call.id, call.name or "tool", arguments)

@@ -47,7 +47,7 @@ def has_metadata(frame: dict[str, Any]) -> bool:
     return not METADATA_FIELDS.isdisjoint(frame)
 
 
-def metadata_events(frame: dict[str, Any]) -> Iterator[ev.Event]:
+def metadata_events(frame: dict[str, Any]) -> Iterator[ev.Output]:
     """The custom outputs and the trace that a frame or an answer carries."""
     if frame.get("custom_outputs") is not None:
         yield ev.CustomOutputs(frame["custom_outputs"])
@@ -61,6 +61,8 @@ def metadata_events(frame: dict[str, Any]) -> Iterator[ev.Event]:
     if trace_id and trace_id != _NO_TRACE:
         experiment = text_at(info, "trace_location", "mlflow_experiment", "experiment_id")
         yield ev.Traced(trace_id, experiment or text_at(info, "experiment_id"))
+        if info:
+            yield ev.TraceAttached(frame["databricks_output"]["trace"])
 
 
 def error_in(frame: dict[str, Any]) -> Any:

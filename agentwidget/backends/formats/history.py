@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...conversation.decisions import Approve, Reject
-from ...conversation.parts import Part, Text, ToolCall, as_text
-from ...conversation.turn import Turn
+from ...conversation.parts import Call, Part, Text, as_text
+from ...conversation.state import TurnState
 from ..base import Request
 
 Message = dict[str, Any]
@@ -19,22 +19,13 @@ _EMPTY_RESULT = "The tool returned nothing."
 _NO_RESULT = "No result was received for this call. It may or may not have run."
 
 
-def plain_messages(request: Request) -> list[Message]:
-    messages = _instructions(request)
-    for turn in _turns(request):
-        messages += _prompt(turn)
-        if (text := turn.text).strip():
-            messages.append({"role": "assistant", "content": text})
-    return messages
-
-
 def chat_messages(request: Request) -> list[Message]:
-    messages = _instructions(request)
-    for turn in _turns(request):
+    messages = request.system_messages
+    for turn in request.turns_to_send:
         messages += _prompt(turn)
-        for is_call, parts in itertools.groupby(_said(turn), lambda p: isinstance(p, ToolCall)):
+        for is_call, parts in itertools.groupby(_said(turn), lambda p: isinstance(p, Call)):
             if is_call:
-                messages += _chat_calls([part for part in parts if isinstance(part, ToolCall)])
+                messages += _chat_calls([part for part in parts if isinstance(part, Call)])
             else:
                 texts = (part.text for part in parts if isinstance(part, Text))
                 messages += [{"role": "assistant", "content": text} for text in texts]
@@ -43,15 +34,15 @@ def chat_messages(request: Request) -> list[Message]:
 
 def responses_items(request: Request) -> list[Message]:
     """With the item ids that MLflow's agents need."""
-    if request.run.decided and not request.options.send_history:
+    if request.decided and not request.options["send_history"]:
         # The agent finds the call in its own memory, so the id has to be its own, however long.
-        return [_approval_response(c) | {"approval_request_id": c.id} for c in request.run.decided]
-    items = _instructions(request)
+        return [_approval_response(c) | {"approval_request_id": c.id} for c in request.decided]
+    items = request.system_messages
     used_ids: set[str] = set()
-    for turn in _turns(request):
+    for turn in request.turns_to_send:
         items += _prompt(turn)
         for position, part in enumerate(_said(turn)):
-            if isinstance(part, ToolCall):
+            if isinstance(part, Call):
                 items += _call_items(part, request, is_current=turn is request.turn)
             else:
                 id = _short(part.id or "")
@@ -60,7 +51,7 @@ def responses_items(request: Request) -> list[Message]:
                 used_ids.add(id)
                 content = [{"type": "output_text", "text": part.text}]
                 items.append({"type": "message", "role": "assistant", "id": id, "content": content})
-    return items + [_approval_response(call) for call in request.run.decided]
+    return items + [_approval_response(call) for call in request.decided]
 
 
 def model_items(request: Request) -> list[Message]:
@@ -76,39 +67,21 @@ def model_items(request: Request) -> list[Message]:
 
 def approval_items(request: Request) -> list[Message]:
     """Only the requests that this run answers, and their answers."""
-    decided = request.run.decided
+    decided = request.decided
     return [*map(_approval_request, decided), *map(_approval_response, decided)]
 
 
-def _turns(request: Request) -> list[Turn]:
-    unseen = all(turn.source == "history" for turn in request.earlier)
-    earlier = request.earlier if request.options.send_history or unseen else []
-    return [*earlier, request.turn]
-
-
-def _instructions(request: Request) -> list[Message]:
-    if len(_turns(request)) <= len(request.earlier):
-        return []
-    return [
-        {"role": told.role, "content": told.content}
-        for told in request.instructions
-        if told.content
-    ]
-
-
-def _prompt(turn: Turn) -> list[Message]:
+def _prompt(turn: TurnState) -> list[Message]:
     return [{"role": "user", "content": turn.prompt}] if turn.prompt else []
 
 
-def _said(turn: Turn) -> list[Part]:
+def _said(turn: TurnState) -> list[Part]:
     """The texts and calls to send back. No request can hold the calls that a provider ran."""
     return [
         part
         for part in turn.parts
         if (
-            not part.hosted
-            if isinstance(part, ToolCall)
-            else part.kind == "text" and part.text.strip()
+            not part.hosted if isinstance(part, Call) else part.kind == "text" and part.text.strip()
         )
     ]
 
@@ -121,12 +94,12 @@ def _short(id: str) -> str:
     return id[: _LONGEST_ID - 16] + digest[:16]
 
 
-def _output(call: ToolCall) -> str:
+def _output(call: Call) -> str:
     """Models refuse a call that has no result, and some refuse an empty one."""
     return (as_text(call.output) or _EMPTY_RESULT) if call.returned else _NO_RESULT
 
 
-def _chat_calls(calls: list[ToolCall]) -> list[Message]:
+def _chat_calls(calls: list[Call]) -> list[Message]:
     """The message that makes the calls, then their results. Claude refuses an empty `content`."""
     made = [
         {
@@ -143,11 +116,11 @@ def _chat_calls(calls: list[ToolCall]) -> list[Message]:
     return [{"role": "assistant", "tool_calls": made}, *results]
 
 
-def _call_items(call: ToolCall, request: Request, *, is_current: bool) -> Iterator[Message]:
+def _call_items(call: Call, request: Request, *, is_current: bool) -> Iterator[Message]:
     id = _short(call.id)
     if call.approval and call.decision:
         yield _approval_request(call)
-        if call in request.run.decided:
+        if call.key in request.run.decided:
             return
         # An approval is sent once. Sent again, it could run the tool again.
         if isinstance(call.decision, Reject) and not call.returned:
@@ -167,13 +140,13 @@ def _call_items(call: ToolCall, request: Request, *, is_current: bool) -> Iterat
     yield {"type": "function_call_output", "call_id": id, "output": _output(call)}
 
 
-def _approval_request(call: ToolCall) -> Message:
+def _approval_request(call: Call) -> Message:
     """The agent's own item, so that the arguments that run are the very ones it proposed."""
     item = call.approval.wire if call.approval and isinstance(call.approval.wire, dict) else {}
     return item | {"id": _short(call.id)}
 
 
-def _approval_response(call: ToolCall) -> Message:
+def _approval_response(call: Call) -> Message:
     response: Message = {
         "type": "mcp_approval_response",
         "approval_request_id": _short(call.id),

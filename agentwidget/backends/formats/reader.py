@@ -32,7 +32,7 @@ _CUT_OFF = {
 
 
 class Reader(ABC):
-    """Turns one run's frames, or its whole answer, into events.
+    """A reader, which turns one run's frames, or its whole answer, into events.
 
     Attributes:
         failure: The first error that the agent reported. Reading goes on, as a trace may follow.
@@ -48,18 +48,18 @@ class Reader(ABC):
         self._last_seen: dict[str, Any] = {}
 
     @abstractmethod
-    def frame(self, frame: Any) -> Iterable[ev.Event]:
+    def frame(self, frame: Any) -> Iterable[ev.Output]:
         """One event of a stream."""
 
     @abstractmethod
-    def answer(self, body: dict[str, Any]) -> Iterable[ev.Event]:
+    def answer(self, body: dict[str, Any]) -> Iterable[ev.Output]:
         """A whole answer."""
 
     @abstractmethod
     def is_answer(self, body: Any) -> bool:
         """Whether the body is a whole answer in this format."""
 
-    def flush(self) -> Iterator[ev.Event]:
+    def flush(self) -> Iterator[ev.Output]:
         """Release whatever was waiting for more."""
         yield from self._splitter.flush()
         yield from self._calls.settle()
@@ -73,7 +73,7 @@ class Reader(ABC):
         if message := _CUT_OFF.get((reason or "").lower()):
             self.failure = self.failure or RunFailed(message)
 
-    def _envelope(self, fields: dict[str, Any], known: Set[str]) -> Iterator[ev.Event]:
+    def _envelope(self, fields: dict[str, Any], known: Set[str]) -> Iterator[ev.Output]:
         """What a frame or an answer carries beside the message: metadata, sources and the rest."""
         yield from metadata_events(fields)
         if (sources := items(fields, "citations")) and self._is_new("citations", sources):
@@ -81,7 +81,7 @@ class Reader(ABC):
             yield from (citation(found.get(s, s) if isinstance(s, str) else s) for s in sources)
         yield from self._leftovers(fields, {*known, "citations"} if sources else known)
 
-    def _leftovers(self, fields: dict[str, Any], known: Set[str]) -> Iterator[ev.Event]:
+    def _leftovers(self, fields: dict[str, Any], known: Set[str]) -> Iterator[ev.Output]:
         """The fields that have content but no meaning here."""
         names = () if fields.keys() <= known else (name for name in fields if name not in known)
         if left := {n: fields[n] for n in names if self._is_new(n, fields[n])}:

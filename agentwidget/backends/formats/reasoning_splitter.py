@@ -41,7 +41,7 @@ class _Message:
 
 
 class ReasoningSplitter:
-    """Turns one run's message content into text, reasoning and hand-over events.
+    """The reader of one run's message content, which gives text, reasoning and hand-over events.
 
     `<think>` and `<name>` count only at the head of a message, so an answer that mentions them
     stays whole. Some chat templates put `<think>` in the prompt, so a lone `</think>` counts too.

@@ -30,7 +30,7 @@ def is_result(kind: str) -> bool:
 
 
 class ToolItems:
-    """Every kind of call, the provider's own too: web search, code, shell, images and the like."""
+    """The reader of every kind of call, the provider's own too, such as web search and code."""
 
     def __init__(self, matcher: CallMatcher) -> None:
         self._matcher = matcher

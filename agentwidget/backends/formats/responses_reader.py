@@ -66,7 +66,7 @@ class ResponsesReader(Reader):
         self._plain_id: object = object()
         """The id on the last text delta, if it was its item's own."""
 
-    def frame(self, frame: Any) -> Iterable[ev.Event]:
+    def frame(self, frame: Any) -> Iterable[ev.Output]:
         if not isinstance(frame, dict):
             return (ev.Unknown(frame),)
         if (  # Nearly every frame is more of the same text.
@@ -79,7 +79,7 @@ class ResponsesReader(Reader):
         self._plain_id = object()
         return self._event(frame, text_at(frame, "type") or "")
 
-    def answer(self, body: dict[str, Any]) -> Iterator[ev.Event]:
+    def answer(self, body: dict[str, Any]) -> Iterator[ev.Output]:
         output = items(body, "output")
         for item in list(self._progress.not_done(output)):
             yield from self._finished({"item": item}, item)
@@ -101,12 +101,12 @@ class ResponsesReader(Reader):
         is_over = body.get("status") in ("completed", *_FAILED)
         return is_over or isinstance(body.get("output"), list) or bool(error_in(body))
 
-    def flush(self) -> Iterator[ev.Event]:
+    def flush(self) -> Iterator[ev.Output]:
         yield from self._splitter.flush()
         yield from self._unfinished()
         yield from self._calls.settle()
 
-    def item(self, item: Any, id: str | None = None) -> Iterator[ev.Event]:
+    def item(self, item: Any, id: str | None = None) -> Iterator[ev.Output]:
         """A finished item. `id` is the one that its deltas went under, if it has changed since."""
         kind, id = text_at(item, "type") or "message", id or text_at(item, "id")
         is_said = dig(item, "role") in ("assistant", None) and dig(item, "content") is not None
@@ -125,7 +125,7 @@ class ResponsesReader(Reader):
         else:
             yield ev.Unknown(item)
 
-    def _event(self, frame: dict[str, Any], kind: str) -> Iterator[ev.Event]:
+    def _event(self, frame: dict[str, Any], kind: str) -> Iterator[ev.Output]:
         has_failed = self._note_error(frame)
         subject, _, step = kind.removeprefix("response.").rpartition(".")
         known: Any = _EVENT_FIELDS
@@ -155,7 +155,7 @@ class ResponsesReader(Reader):
             yield from () if has_failed else self._other(frame, kind)
         yield from self._envelope(frame, known)
 
-    def _other(self, frame: dict[str, Any], kind: str) -> Iterator[ev.Event]:
+    def _other(self, frame: dict[str, Any], kind: str) -> Iterator[ev.Output]:
         if kind == "function_call_output":
             yield from self.item(frame)
         elif kind == "response.resumed":
@@ -172,7 +172,7 @@ class ResponsesReader(Reader):
             elif delta := text_at(frame, "delta"):
                 opened.deltas.append(delta)
 
-    def _words(self, frame: dict[str, Any], kind: str, step: str) -> Iterator[ev.Event]:
+    def _words(self, frame: dict[str, Any], kind: str, step: str) -> Iterator[ev.Output]:
         id, content = text_at(frame, "item_id"), frame.get("delta")
         if opened := self._progress.find(frame):
             id, opened.has_words = opened.id or id, True
@@ -194,7 +194,7 @@ class ResponsesReader(Reader):
         elif has_content(content):
             yield ev.Unknown(frame)
 
-    def _part(self, frame: dict[str, Any], step: str) -> Iterator[ev.Event]:
+    def _part(self, frame: dict[str, Any], step: str) -> Iterator[ev.Output]:
         part = frame.get("part")
         is_reasoning = dig(part, "type") in ("summary_text", "reasoning_text")
         text = text_at(part, "text") if is_reasoning else text_of(part)
@@ -207,13 +207,13 @@ class ResponsesReader(Reader):
             yield from self._words(frame | {"text": text}, kind, "done")
             yield from annotations_of(part)
 
-    def _finished(self, frame: dict[str, Any], item: Any) -> Iterator[ev.Event]:
+    def _finished(self, frame: dict[str, Any], item: Any) -> Iterator[ev.Output]:
         opened = self._progress.close(frame, item)
         if opened and opened.deltas and isinstance(item, dict) and item.get("arguments") == "":
             item = item | {"arguments": "".join(opened.deltas)}
         return self.item(item, opened.id if opened else None)
 
-    def _unfinished(self) -> Iterator[ev.Event]:
+    def _unfinished(self) -> Iterator[ev.Output]:
         """The items that were announced but never finished, as far as they came."""
         for opened in self._progress.end():
             item, kind = opened.item, text_at(opened.item, "type") or ""

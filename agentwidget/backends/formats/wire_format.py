@@ -15,7 +15,7 @@ from .responses_reader import ResponsesReader
 
 @dataclass(frozen=True)
 class Format:
-    """How to write a request and read its answer. `route` is the usual path."""
+    """A wire format: how to write a request and read its answer. `route` is the usual path."""
 
     title: str
     route: str
@@ -25,7 +25,7 @@ class Format:
 
     def body(self, request: Request, *, with_context: bool) -> dict[str, Any]:
         body: dict[str, Any] = {self.history_key: self.history(request)}
-        custom_inputs = dict(request.options.custom_inputs or {})
+        custom_inputs = dict(request.options["custom_inputs"] or {})
         if request.moved_to:  # These outrank the conversation id that the server moved to.
             custom_inputs.pop("thread_id", None)
             custom_inputs.pop("session_id", None)

@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { useView } from "../chat/view";
 import { Code } from "../markdown/Code";
-import type { Approval, CallPart, Result } from "../protocol";
+import type { Approval, CallPart, TableResult, TextResult } from "../protocol";
 import type { Pane, Turn } from "../store";
 import { Fold } from "../ui/Fold";
 import { count, duration } from "../ui/format";
@@ -26,7 +26,6 @@ const FIRST_ROOM = 100_000;
 interface Props {
   pane: Pane;
   turn: Turn;
-  index: number;
   call: CallPart;
 }
 
@@ -57,24 +56,24 @@ export function CallRow(props: Props) {
 
 function Verdict({ pane, call, approval }: { pane: Pane; call: CallPart; approval: Approval }) {
   const view = useView();
-  const { ticket, said, verdict, decision } = approval;
+  const { isOpen, said, verdict, decision } = approval;
   return (
     <div class={`verdict ${decision}`}>
       <strong>{verdict}</strong>
       {said && <q dir="auto">{said}</q>}
       {call.fields.map(
         ({ name, text, was }) =>
-          was !== undefined && (
+          was !== null && (
             <span key={name} class="change">
               {revealed(name)}: <ins>{revealed(text)}</ins> <Was text={was} />
             </span>
           ),
       )}
-      {ticket && call.state === "waiting" && (
+      {isOpen && call.state === "waiting" && (
         <button
           type="button"
           class="text-button"
-          onClick={() => view.attempt(pane.request({ type: "undo", ticket }))}
+          onClick={() => view.attempt(pane.request({ type: "undo", key: call.key }))}
         >
           Undo
         </button>
@@ -83,7 +82,7 @@ function Verdict({ pane, call, approval }: { pane: Pane; call: CallPart; approva
   );
 }
 
-function Details({ pane, turn, index, call }: Props) {
+function Details({ pane, turn, call }: Props) {
   const [fuller, setFuller] = useState<{ of: CallPart; room: number; call: CallPart }>();
   const action = useAction();
   const current = fuller?.of === call ? fuller : undefined;
@@ -100,7 +99,12 @@ function Details({ pane, turn, index, call }: Props) {
 
   async function showMore() {
     const room = current ? current.room * 5 : FIRST_ROOM;
-    const more = await pane.request<CallPart>({ type: "call", turn: turn.index, index, room });
+    const more = await pane.request<CallPart>({
+      type: "call",
+      turn: turn.index,
+      key: call.key,
+      room,
+    });
     setFuller({ of: call, room, call: more });
   }
 
@@ -124,7 +128,7 @@ function Details({ pane, turn, index, call }: Props) {
   );
 }
 
-function Output({ result }: { result: Result }) {
+function Output({ result }: { result: TableResult | TextResult }) {
   if ("text" in result) {
     return (
       <Scroller class="output">

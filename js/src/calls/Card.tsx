@@ -16,15 +16,16 @@ interface Props {
   approval: Approval;
 }
 
-/** A call that waits. Whatever the person decides names its ticket, and no other call's. */
+/** A call that waits. Whatever the person decides names its key, and no other call's. */
 export function Card({ pane, call, approval }: Props) {
   const view = useView();
   const { allowed, isQuestion, description } = approval;
-  const ticket = approval.ticket ?? "";
+  const { key } = call;
+  const name = pane.nameOf(call);
   const card = useRef<HTMLFieldSetElement>(null);
   const box = useRef<HTMLTextAreaElement>(null);
   const [text, setText] = useState("");
-  const [texts, setTexts] = useState(view.edits.get(ticket) ?? null);
+  const [texts, setTexts] = useState(view.edits.get(name) ?? null);
   const [always, setAlways] = useState(false);
   const [hint, setHint] = useState<string>();
   const [wantsJson, setWantsJson] = useState<boolean>();
@@ -34,13 +35,13 @@ export function Card({ pane, call, approval }: Props) {
   const asJson = mayBeJson && (wantsJson ?? /^\s*[[{tf]/.test(text));
 
   function choice(decision: DecisionKind): Choice | null {
-    if (decision !== "approve") return { ticket, decision, text, asJson };
+    if (decision !== "approve") return { key, decision, text, asJson };
     const edits = changedFields(call.fields, texts ?? []);
     if (!edits) return null;
     if (Object.keys(edits).length > 0 || !allowed.includes("approve")) {
-      return { ticket, decision: "edit", edits };
+      return { key, decision: "edit", edits };
     }
-    return { ticket, decision, always };
+    return { key, decision, always };
   }
 
   async function decide(decision: DecisionKind) {
@@ -53,18 +54,18 @@ export function Card({ pane, call, approval }: Props) {
     } else {
       card.current?.focus({ preventScroll: true });
       view.actions.value++;
-      view.edits.set(ticket, texts);
+      view.edits.set(name, texts);
       await action.run(() => pane.request({ type: "decide", choices: [made] }));
     }
   }
 
   useLayoutEffect(() => {
-    view.cards.set(ticket, choice);
+    view.cards.set(name, choice);
   });
   useLayoutEffect(() => {
     const element = card.current;
     return () => {
-      view.cards.delete(ticket);
+      view.cards.delete(name);
       if (element?.contains(view.root.activeElement)) queueMicrotask(() => view.focusNext());
     };
   }, []);

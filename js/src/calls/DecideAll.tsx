@@ -8,15 +8,15 @@ export function DecideAll({ pane, turn }: { pane: Pane; turn: Turn }) {
   const view = useView();
   const action = useAction();
   const waiting = turn.parts.value.flatMap(({ value: part }) =>
-    part.kind === "call" && part.approval?.ticket && !part.approval.decision ? part.approval : [],
+    part.kind === "call" && part.approval?.isOpen && !part.approval.decision ? part : [],
   );
   const shared = (["approve", "reject"] as const).filter((decision) =>
-    waiting.every(({ allowed }) => allowed.includes(decision)),
+    waiting.every(({ approval }) => approval?.allowed.includes(decision)),
   );
   if (waiting.length < 2 || shared.length === 0) return null;
 
   async function decide(decision: "approve" | "reject") {
-    const choices = waiting.flatMap(({ ticket }) => view.cards.get(ticket ?? "")?.(decision) ?? []);
+    const choices = waiting.flatMap((call) => view.cards.get(pane.nameOf(call))?.(decision) ?? []);
     if (choices.length < waiting.length) throw new Error("An edit is not valid. Correct it first.");
     view.actions.value++;
     await pane.request({ type: "decide", choices });

@@ -63,7 +63,7 @@ export function Fields({ fields }: { fields: Field[] }) {
           <dt>{revealed(field.name)}</dt>
           <dd>
             <Value field={field} />
-            {field.was !== undefined && <Was text={field.was} />}
+            {field.was !== null && <Was text={field.was} />}
           </dd>
         </div>
       ))}

@@ -4,7 +4,7 @@ import { useErrorBoundary, useState } from "preact/hooks";
 import { CallRow } from "../calls/CallRow";
 import { Card } from "../calls/Card";
 import { Markdown } from "../markdown/Markdown";
-import type { Part, TextPart } from "../protocol";
+import type { Part, ReasoningPart, TextPart } from "../protocol";
 import type { Pane, Turn } from "../store";
 import { Fold } from "../ui/Fold";
 import { count } from "../ui/format";
@@ -58,13 +58,13 @@ function PartRow({ pane, turn, part: signal, index, isSaved }: PartProps) {
   if (part.kind !== "call") drawn = <Words part={part} />;
   else if (
     part.state === "waiting" &&
-    part.approval?.ticket &&
+    part.approval?.isOpen &&
     !part.approval.decision &&
     !isSaved
   ) {
     const { approval } = part;
-    drawn = <Card key={approval.ticket} {...{ pane, approval }} call={part} />;
-  } else drawn = <CallRow {...{ pane, turn, index }} call={part} />;
+    drawn = <Card key={part.key} {...{ pane, approval }} call={part} />;
+  } else drawn = <CallRow key={part.key} {...{ pane, turn }} call={part} />;
   const isNewSpeaker = part.agent && part.agent !== turn.parts.peek()[index - 1]?.peek().agent;
   return (
     <>
@@ -78,7 +78,7 @@ function PartRow({ pane, turn, part: signal, index, isSaved }: PartProps) {
   );
 }
 
-function Words({ part }: { part: TextPart }) {
+function Words({ part }: { part: TextPart | ReasoningPart }) {
   if (!part.text) return null;
   const words = () => <Markdown text={part.text} done={part.done} />;
   if (part.kind === "text") return words();

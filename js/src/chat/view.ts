@@ -2,8 +2,9 @@
 import { type Signal, signal } from "@preact/signals";
 import { createContext } from "preact";
 import { useContext } from "preact/hooks";
-import type { Choice, Look } from "../protocol";
+import type { Choice } from "../protocol";
 import type { Store } from "../store";
+import type { Look } from "../traits";
 
 export type Sheet = "agents" | "settings" | "export";
 
@@ -18,9 +19,9 @@ export class View {
   readonly isPresenting = signal(false);
   /** Counts the reader's own actions, after which the transcript follows again. */
   readonly actions = signal(0);
-  /** What each waiting card would send, by ticket; null while its edit is invalid. */
+  /** What each waiting card would send, by its call's name; null while its edit is invalid. */
   readonly cards = new Map<string, (decision: "approve" | "reject") => Choice | null>();
-  /** The edit that went with each decision, by ticket, for a card that Undo brings back. */
+  /** The edit that went with each decision, by its call's name, for a card that Undo brings back. */
   readonly edits = new Map<string, string[] | null>();
   private setAside = "";
 

@@ -1,19 +1,11 @@
 import { useState } from "preact/hooks";
 import { useView } from "../chat/view";
-import type { Request } from "../protocol";
+import type { AgentList, ListedAgent, Request } from "../protocol";
 import { count } from "../ui/format";
 import { Busy, Notice } from "../ui/Notice";
 import { useAction, useQuery } from "../ui/requests";
 
-interface Listed {
-  name: string;
-  target: string;
-  state: string;
-  ready: boolean;
-  description: string;
-}
-
-const DEMO: Listed = {
+const DEMO: ListedAgent = {
   name: "Support demo",
   target: "demo",
   state: "built in",
@@ -38,10 +30,7 @@ export function Picker() {
   const { store } = useView();
   const [search, setSearch] = useState("");
   const [attempt, setAttempt] = useState(0);
-  const { value, error } = useQuery(
-    () => store.request<{ host: string; agents: Listed[] }>({ type: "agents" }),
-    [attempt],
-  );
+  const { value, error } = useQuery(() => store.request<AgentList>({ type: "agents" }), [attempt]);
   const choice = useChoice();
   const open = (target: string) => choice.choose({ type: "new", target });
   const words = search.toLowerCase().split(/\s+/);

@@ -1,28 +1,20 @@
 import { useState } from "preact/hooks";
 import { problemWith } from "../calls/edits";
 import { useView } from "../chat/view";
+import type { SettingsView } from "../protocol";
 import type { Pane } from "../store";
 import { CopyButton } from "../ui/CopyButton";
 import { Busy, Notice } from "../ui/Notice";
 import { useAction, useQuery } from "../ui/requests";
 import { TextBox } from "../ui/TextBox";
 
-interface Values {
-  mode: string;
-  modes: string[];
-  model: string;
-  models: string[];
-  customInputs: string;
-  sessionId: string;
-}
-
 export function Settings({ pane }: { pane: Pane }) {
-  const { value, error } = useQuery(() => pane.request<Values>({ type: "settings" }), [pane]);
+  const { value, error } = useQuery(() => pane.request<SettingsView>({ type: "settings" }), [pane]);
   if (value) return <Form pane={pane} given={value} />;
   return error ? <Notice text={error} /> : <Busy>Loading</Busy>;
 }
 
-function Form({ pane, given }: { pane: Pane; given: Values }) {
+function Form({ pane, given }: { pane: Pane; given: SettingsView }) {
   const view = useView();
   const [mode, setMode] = useState(given.mode);
   const [model, setModel] = useState(given.model);

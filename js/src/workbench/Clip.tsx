@@ -1,11 +1,6 @@
 import { CodeBlock } from "../markdown/Code";
+import type { Clip } from "../protocol";
 import { count } from "../ui/format";
-
-/** Text from the kernel, and how many characters it left out. */
-export interface Clip {
-  text: string;
-  cut: number;
-}
 
 export function ClipBlock({ label, clip }: { label: string; clip: Clip | null }) {
   if (!clip) return null;

@@ -1,26 +1,13 @@
 import { useState } from "preact/hooks";
 import { useView } from "../chat/view";
-import type { Shell } from "../protocol";
+import type { Clip, Differences as Found, Round } from "../protocol";
 import { Fold } from "../ui/Fold";
 import { count } from "../ui/format";
 import { Icon } from "../ui/Icon";
 import { useQuery } from "../ui/requests";
 import { Scroller } from "../ui/Scroller";
-import type { Clip } from "./Clip";
 
-interface Found {
-  same: boolean;
-  summary: string;
-  calls_left_out: number;
-  calls: {
-    name: string;
-    differs: ("presence" | "arguments" | "decision" | "output")[];
-    cells: ({ arguments: Clip; output: Clip | null; decision: string | null } | null)[];
-  }[];
-  answers: { same: boolean; cut: boolean; pieces: ["same" | "removed" | "added", string][] }[];
-}
-
-export function Differences({ rounds }: { rounds: NonNullable<Shell["rounds"]> }) {
+export function Differences({ rounds }: { rounds: Round[] }) {
   const { store } = useView();
   const [chosen, choose] = useState<{ at: number; of: number }>();
   const at = chosen?.of === rounds.length ? chosen.at : rounds.length - 1;

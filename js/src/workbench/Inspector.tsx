@@ -1,29 +1,12 @@
 import { useState } from "preact/hooks";
 import { CodeBlock } from "../markdown/Code";
-import type { Head } from "../protocol";
+import type { Head, Inspection, RawEvent, RunInspection } from "../protocol";
 import type { Pane } from "../store";
 import { count } from "../ui/format";
 import { Busy, Notice } from "../ui/Notice";
 import { useAction, useQuery } from "../ui/requests";
 import { Scroller } from "../ui/Scroller";
-import { type Clip, ClipBlock } from "./Clip";
-
-type RawEvent = Clip & { at: number };
-
-interface Run {
-  run: number;
-  request: { method: string; url: string; headers: Record<string, string>; body: Clip } | null;
-  snippets: { label: string; language: string; code: string }[];
-  note: string | null;
-  total: number;
-  events: RawEvent[];
-}
-
-interface Inspection {
-  custom_outputs: Clip | null;
-  unknown_events: Clip | null;
-  runs: Run[];
-}
+import { ClipBlock } from "./Clip";
 
 interface Props {
   pane: Pane;
@@ -100,7 +83,7 @@ export function Inspector({ pane, head }: Props) {
   );
 }
 
-function Events({ pane, head, run }: Props & { run: Run }) {
+function Events({ pane, head, run }: Props & { run: RunInspection }) {
   const [events, setEvents] = useState(run.events);
   const [wanted, setWanted] = useState(PAGE);
   const action = useAction();

@@ -1,31 +1,11 @@
 import { useState } from "preact/hooks";
-import type { Head } from "../protocol";
+import type { Head, Waterfall as Run, Timeline as Runs, SpanDetails } from "../protocol";
 import type { Pane } from "../store";
 import { Fold } from "../ui/Fold";
 import { count, duration } from "../ui/format";
 import { Busy, Notice } from "../ui/Notice";
 import { useQuery } from "../ui/requests";
-import { type Clip, ClipBlock } from "./Clip";
-
-interface Span {
-  id: string;
-  depth: number;
-  name: string;
-  type: string;
-  start: number;
-  end: number;
-  status: "ok" | "error" | "running";
-  tokens: [number, number] | null;
-}
-
-interface Run {
-  run: number;
-  source: "trace" | "client";
-  note: string | null;
-  duration: number;
-  left_out: number;
-  spans: Span[];
-}
+import { ClipBlock } from "./Clip";
 
 interface Props {
   pane: Pane;
@@ -36,7 +16,7 @@ const PAGE = 200;
 
 export function Timeline({ pane, head }: Props) {
   const { value, error } = useQuery(
-    () => pane.request<{ runs: Run[] }>({ type: "timeline", turn: head.index }),
+    () => pane.request<Runs>({ type: "timeline", turn: head.index }),
     [head.seconds, head.traces.map(({ id, url }) => `${id}${url}`).join()],
   );
   return (
@@ -105,9 +85,8 @@ function Waterfall({ pane, head, run, isOnly }: Props & { run: Run; isOnly: bool
 }
 
 function SpanData({ pane, head, run, span }: Props & { run: number; span: string }) {
-  type Data = Record<"inputs" | "outputs" | "error", Clip | null>;
   const { value, error } = useQuery(
-    () => pane.request<Data>({ type: "span", turn: head.index, run, span }),
+    () => pane.request<SpanDetails>({ type: "span", turn: head.index, run, span }),
     [],
   );
   if (!value) return error ? <Notice text={error} /> : <Busy>Loading</Busy>;

@@ -1,0 +1,255 @@
+"""DurableAgentServer: runs with ids, which can be sent again and rejoined safely."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Generator, Iterator
+from functools import cached_property, partial
+from typing import Any
+from urllib.parse import quote
+
+from ...conversation import events as ev
+from ...conversation.errors import AgentError, DecidedElsewhere, RequestError, RunFailed
+from ...transport.failures import run_failure
+from ...transport.http import Http
+from ...transport.json_access import dig, text_at
+from ...transport.reply import Reply
+from ...workspace.targets import INVOCATIONS_ROUTE
+from ..base import Address, Agent, Request, TraceLocation
+from ..options import MODES
+from ..reconnect import IDLE_S, ReconnectPolicy
+from ..server import Server
+from . import template_routes
+from .reader import InvocationsReader, restates_stream
+from .request_input import invocation_input, routing_header
+
+_QUEUED = "Queued behind an earlier run"
+_FINAL = ("completed", "interrupted", "failed")
+
+
+def locate(target: object) -> Address | None:
+    if isinstance(target, Server) and target.protocol == "invocations":
+        return target.address(_connect)
+    return None
+
+
+def _connect(server: Server) -> Agent:
+    config = template_routes.ui_config(server.http)
+    tracing = dig(config, "tracing") if dig(config, "tracing", "enabled") else None
+    experiment = text_at(tracing, "experiment_id") or server.traces.experiment
+    return dataclasses.replace(
+        server.agent(InvocationsBackend(server.http), "DurableAgentServer"),
+        modes=MODES,
+        keeps_history=True,
+        takes_input=True,
+        models=template_routes.model_names(server.http, config),
+        traces=TraceLocation(server.workspace, experiment, text_at(tracing, "url")),
+        recall=partial(template_routes.recall, server.http),
+    )
+
+
+class InvocationsBackend:
+    """The backend of the `invocations` protocol."""
+
+    def __init__(self, http: Http) -> None:
+        self._http = http
+
+    def run(self, request: Request) -> Iterator[ev.Output]:
+        return _Invocation(self._http, request).follow()
+
+
+class _Invocation:
+    """One run, followed across broken connections until it is over."""
+
+    def __init__(self, http: Http, request: Request) -> None:
+        self._http = http
+        self._request = request
+        self._id = request.run.id
+        self._path = f"{INVOCATIONS_ROUTE}/{quote(self._id, safe='')}"
+        self._headers = routing_header(request.session_id)
+        self._reader = InvocationsReader(request.turn.calls_with(request.run.carried), self._id)
+        self._reconnect = ReconnectPolicy(request)
+        self._streaming = request.options["mode"] == "stream"
+        self._may_have_arrived = self._must_rewind = request.run.sent
+        self._accepted = request.run.accepted
+        self._may_be_forgotten = False
+        self._cursor: int | None = None
+        self._state: Any = None
+
+    def follow(self) -> Iterator[ev.Output]:
+        if not self._may_have_arrived:
+            self._body()  # A faulty `input` function must fail before anything counts as sent.
+            yield ev.Sending(self._id, outlives=True)
+        while True:
+            try:
+                if (yield from self._advance()):
+                    break
+                self._reconnect.answered()
+                if self._has_unread_events and self._state["status"] != "queued":
+                    self._reconnect.reconnect()
+                else:
+                    self._reconnect.wait()
+            except RequestError as error:
+                if not self._may_have_arrived and (error.unsent or not error.transient):
+                    raise
+                self._may_have_arrived = True
+                self._may_be_forgotten |= error.server_down
+                self._reconnect.recover(error)
+        yield from self._conclude()
+
+    def _advance(self) -> Generator[ev.Output, None, bool]:
+        """One round of requests; True once the run is over and all of it has been read."""
+        if not self._accepted and self._may_have_arrived:
+            yield from self._look_for_run()
+        if not self._accepted:
+            yield from self._post()
+        elif self._has_unread_events:
+            yield from self._reconnect.despite_breaks(self._read_more())
+        if not self._is_over:
+            self._state = self._get_state()
+        return self._is_over and (not self._has_unread_events or self._reconnect.stream_is_spent())
+
+    @property
+    def _has_unread_events(self) -> bool:
+        return self._streaming and not self._reader.ended
+
+    @property
+    def _is_over(self) -> bool:
+        return dig(self._state, "status") in _FINAL
+
+    def _body(self) -> dict[str, Any]:
+        mode = self._request.options["mode"]
+        flags: dict[str, bool] = {} if mode == "wait" else {mode: True}
+        session_id = self._request.session_id
+        return {"id": self._id, "session_id": session_id, "input": self._input, **flags}
+
+    @cached_property
+    def _input(self) -> Any:
+        return invocation_input(self._request)
+
+    def _post(self) -> Iterator[ev.Output]:
+        try:
+            with self._http.open(
+                "POST",
+                INVOCATIONS_ROUTE,
+                self._request.context,
+                body=self._body(),
+                headers=self._headers,
+                idle=IDLE_S,
+            ) as reply:
+                yield from self._accept()
+                if reply.is_stream:
+                    yield from self._read(reply)
+                else:
+                    answer = reply.body()
+                    # A receipt may say "completed" already, but it never holds the output.
+                    self._state = answer if reply.status == 200 else None
+                    self._streaming &= not self._is_over
+        except RunFailed:
+            # The server has stored its refusal under this id, so the next try needs another.
+            if self._request.decided and not self._accepted:
+                yield from self._accept()
+            raise
+        except RequestError as error:
+            if error.status == 409 and self._request.decided:
+                raise DecidedElsewhere(
+                    "That call was decided from another copy of this conversation, so this "
+                    "decision changed nothing. Go on in that copy, or ask the agent what it did.",
+                    unsent=True,
+                ) from None
+            if error.status not in (400, 500):
+                raise
+            # A failed blocking run gets these too. Without a run, asking again would not help.
+            self._may_have_arrived = True
+            yield from self._look_for_run()
+            if not self._accepted:
+                raise RunFailed(str(error), unsent=True) from None
+
+    def _look_for_run(self) -> Iterator[ev.Output]:
+        try:
+            self._state = self._get_state()
+        except RequestError as error:
+            # A server in development forgets its runs when it restarts, tools run or not.
+            if error.status != 404 or self._may_be_forgotten:
+                raise
+        else:
+            yield from self._accept()
+
+    def _accept(self) -> Iterator[ev.Output]:
+        self._accepted = self._may_have_arrived = True
+        yield ev.Accepted(self._id)
+
+    def _get_state(self) -> Any:
+        try:
+            state = self._http.get(self._path, self._request.context, headers=self._headers)
+        except RequestError as error:
+            # A run that the server has forgotten since its stream said everything is still whole.
+            if error.status in (404, 405) and self._reader.completed and not self._reader.silent:
+                return {"status": "completed"}
+            raise
+        if dig(state, "status") not in (*_FINAL, "queued", "active"):
+            raise RequestError(
+                f"The run's status from {self._http.subject} is not one that a DurableAgentServer "
+                "gives. Check the address and the protocol."
+            )
+        if state["status"] == "queued":
+            self._request.context.report(_QUEUED)
+        return state
+
+    def _read_more(self) -> Iterator[ev.Output]:
+        with self._http.open(
+            "GET",
+            f"{self._path}/events",
+            self._request.context,
+            params={} if self._cursor is None else {"after": self._cursor},
+            headers=self._headers,
+            idle=IDLE_S,
+        ) as reply:
+            yield from self._read(reply)
+
+    def _read(self, reply: Reply) -> Iterator[ev.Output]:
+        context, earlier = self._request.context, self._request.earlier
+        # A queued run's stream is silent, so only the run that was left behind gives it away.
+        queued = self._cursor is None and bool(earlier) and earlier[-1].detached
+        context.report(_QUEUED if queued else None)
+        for id, frame in reply.frames():
+            if queued:
+                queued = False
+                context.report(None)
+            if id.isdecimal() and len(id) < 100:
+                if self._cursor is not None and int(id) <= self._cursor:
+                    continue
+                self._cursor = int(id)
+                self._reconnect.progressed()
+            if self._must_rewind:
+                yield from self._rewind()
+            yield from self._reader.frame(frame)
+            if self._reader.ended:
+                reply.drain()
+                return
+
+    def _rewind(self) -> Iterator[ev.Output]:
+        """Not before the server answers: if it never does, the partial answer must stay."""
+        if self._must_rewind:
+            self._must_rewind = False
+            yield ev.Rewound()
+
+    def _conclude(self) -> Iterator[ev.Output]:
+        if self._state["status"] == "failed":
+            yield from self._reader.flush()
+            raise run_failure({"error": self._state.get("error") or "no reason was given"})
+        output = self._state.get("output")
+        is_whole = restates_stream(output) or (output is not None and self._reader.silent)
+        if is_whole:
+            yield from self._rewind()
+        yield from self._reader.result(output)
+        if self._has_unread_events and not is_whole:
+            raise AgentError(
+                "The run completed, but its stream breaks off each time, so the answer may be "
+                "incomplete. Rejoin it to read the rest."
+            )
+        if self._request.decided and dig(output, "output") == [] and self._reader.silent:
+            raise RunFailed(
+                "The agent had no waiting call any more, so nothing ran: it was answered "
+                "elsewhere, or the server lost the session. Ask again."
+            )

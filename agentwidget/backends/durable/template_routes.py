@@ -1,0 +1,82 @@
+"""The optional routes that an app generated from a template has for its own chat page."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...conversation import events as ev
+from ...conversation.content import text_content
+from ...conversation.errors import RequestError
+from ...conversation.parts import as_text
+from ...transport.http import Http
+from ...transport.json_access import dig, items, text_at
+from ..formats.content import plain_text
+from ..formats.responses_reader import ResponsesReader
+from .reader import InvocationsReader
+from .request_input import routing_header
+
+
+def ui_config(http: Http) -> Any:
+    return _optional(http, "/api/ui/config", "probe")
+
+
+def model_names(http: Http, config: Any) -> list[str]:
+    listed = _optional(http, "/api/demo/models", "probe") if config else None
+    names = items(listed, "available") or items(config, "models", "available")
+    return [name for name in names if isinstance(name, str)]
+
+
+def recall(http: Http, session_id: str) -> list[ev.Event]:
+    """The conversation that the server holds, waiting calls included."""
+    held = _optional(http, "/api/demo/session/items", session_id)
+    turns: list[tuple[str, list[Any]]] = []
+    for item in (dig(entry, "data") for entry in items(held, "session_items")):
+        role = text_at(item, "role") or text_at(item, "type")
+        if role in ("user", "human"):
+            turns.append((as_text(plain_text(item.get("content"))), []))
+        elif turns and role not in ("system", "developer"):
+            turns[-1][1].append(item)
+    events: list[ev.Event] = []
+    for number, (prompt, said) in enumerate(turns):
+        is_last = number == len(turns) - 1
+        interrupts = [i for i in items(held, "interrupts") if is_last and isinstance(i, dict)]
+        content = _read(said + [i | {"type": "interrupt"} for i in interrupts], f"turn-{number}")
+        if is_last and any(text_at(item, "type") == "function_call" for item in said):
+            content += _unanswered(content)
+        waits = any(isinstance(event, ev.ApprovalRequested) for event in content)
+        ending = ev.Ended("interrupted" if waits else "completed")
+        events += [ev.Asked(text_content(prompt), source="server"), *content, ending]
+    return events
+
+
+def _read(said: list[Any], run_id: str) -> list[ev.Event]:
+    """The LangGraph template stores messages, and the OpenAI one Responses items."""
+    messages, responses = InvocationsReader([], run_id), ResponsesReader()
+    events: list[ev.Output] = []
+    for item in said:
+        is_message = text_at(item, "type") in ("ai", "tool", "interrupt")
+        events += (messages if is_message else responses).item(item)
+    events += [*messages.flush(), *responses.flush()]
+    return [event for event in events if not isinstance(event, ev.Signal)]
+
+
+def _unanswered(events: list[ev.Event]) -> list[ev.Event]:
+    """The OpenAI template lists no interrupts: its waiting calls are those without a result."""
+    answered = {event.id for event in events if isinstance(event, ev.ToolReturned)}
+    return [
+        ev.ApprovalRequested(
+            e.id, e.name, e.arguments, ("approve", "reject"), wire={"call_id": e.id}
+        )
+        for e in events
+        if isinstance(e, ev.ToolCalled) and e.id not in answered
+    ]
+
+
+def _optional(http: Http, path: str, session_id: str) -> Any:
+    try:
+        return http.get(path, params={"session_id": session_id}, headers=routing_header(session_id))
+    except RequestError as error:
+        # Taking a gateway's hiccup for an empty conversation would hide its waiting calls.
+        if error.status in (None, 429, 502, 504):
+            raise
+        return None

@@ -1,0 +1,64 @@
+"""Takes MLflow's three agent interfaces, as objects or as `mlflow.pyfunc.load_model` gives them."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Iterator
+from typing import Any
+
+from ...conversation import events as ev
+from ...conversation.errors import AgentError
+from ...private_api import model_context
+from ..base import Address, Request
+from ..formats.wire_format import FORMATS
+from .function import call_agent, kernel_address, unwrapped
+
+_PROTOCOL_BY_INTERFACE = {"ResponsesAgent": "responses", "ChatAgent": "chat", "ChatModel": "chat"}
+
+
+def locate(target: object) -> Address | None:
+    """MLflow's classes are told by name, so that it need not be imported."""
+    model = unwrapped(target)
+    for base in type(model).__mro__:
+        if base.__module__.startswith("mlflow.") and base.__name__ in _PROTOCOL_BY_INTERFACE:
+            backend = ModelBackend(target, base.__name__)
+            return kernel_address(model, backend, base.__name__, ("stream", "wait"))
+    return None
+
+
+class ModelBackend:
+    """A backend that calls a model's `predict_stream`, or its `predict`."""
+
+    def __init__(self, model: Any, interface: str) -> None:
+        self._model = unwrapped(model)
+        self._context = model_context(model)
+        self._interface = interface
+        self._format = FORMATS[_PROTOCOL_BY_INTERFACE[interface]]
+
+    def run(self, request: Request) -> Iterator[ev.Output]:
+        import mlflow
+
+        before = mlflow.get_last_active_trace_id(thread_local=True)
+        failure = None
+        try:
+            yield from call_agent(lambda: self._predict(request), request)
+        except AgentError as error:
+            failure = error
+        trace_id = mlflow.get_last_active_trace_id(thread_local=True)
+        if trace_id and trace_id != before:
+            yield ev.Traced(trace_id)
+        if failure:
+            raise failure
+
+    def _predict(self, request: Request) -> Any:
+        body = self._format.body(request, with_context=self._interface != "ChatModel")
+        owner = next(c for c in type(self._model).__mro__ if "predict_stream" in vars(c))
+        streams = request.options["mode"] != "wait" and not owner.__module__.startswith("mlflow.")
+        predict = self._model.predict_stream if streams else self._model.predict
+        if self._interface != "ChatModel":
+            return predict(body)
+        from mlflow.types.llm import ChatMessage, ChatParams
+
+        messages = [ChatMessage.from_dict(message) for message in body.pop("messages")]
+        context = [self._context] if len(inspect.signature(predict).parameters) > 2 else []
+        return predict(*context, messages, ChatParams.from_dict(body))

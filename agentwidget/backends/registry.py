@@ -1,0 +1,45 @@
+"""The table of backends. A module's `locate(target)` gives an `Address` if it takes that."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+
+from ..conversation.errors import UsageError
+from .base import Address, Agent
+from .options import Options
+
+BACKENDS = (
+    "demo",
+    "remote",  # Names and URLs. It finds the server, which one of the last three then takes.
+    "replay",
+    "local.mlflow_model",
+    "local.function",
+    "local.custom",
+    "durable.backend",
+    "stateless.servers",
+    "stateless.model_serving",
+)
+"""In the order in which they are asked. A module is imported only when its turn comes."""
+
+
+def locate(target: object) -> Address:
+    """It contacts nothing."""
+    if isinstance(target, Address):
+        return target
+    if inspect.isclass(target):
+        raise UsageError(f"{target.__name__} is a class. Pass an instance: {target.__name__}().")
+    for name in BACKENDS:
+        address: Address | None = importlib.import_module(f".{name}", __package__).locate(target)
+        if address:
+            return address
+    raise UsageError(
+        f"A {type(target).__name__} is not a target. Pass a name, a URL, a function, an MLflow "
+        "ResponsesAgent, ChatAgent or ChatModel, or a backend with a run(request) method."
+    )
+
+
+def connect(target: object, options: Options) -> Agent:
+    while not isinstance(target, Agent):
+        target = locate(target).connect(options)
+    return target

@@ -1,0 +1,68 @@
+"""What looking up a name or a URL finds. Each is the target of a backend that speaks to it."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ..conversation.errors import AgentError
+from ..transport.http import Http
+from ..workspace.catalog import App, Endpoint
+from ..workspace.discovery import Workspace
+from ..workspace.targets import Target
+from .base import Address, Agent, Backend, TraceLocation
+from .options import Options
+
+
+@dataclass(frozen=True)
+class Server:
+    """A server whose protocol is known: a Databricks app, or whatever is at a URL."""
+
+    http: Http
+    protocol: str
+    target: Target
+    workspace: Workspace | None = None
+    app: App | None = None
+    user: str | None = None
+
+    @property
+    def traces(self) -> TraceLocation:
+        return TraceLocation(self.workspace, self.app.experiment if self.app else None)
+
+    def address(self, connect: Callable[[Server], Agent]) -> Address:
+        def connect_or_close(_: Options) -> Agent:
+            try:
+                return connect(self)
+            except AgentError:
+                self.http.close()
+                raise
+
+        return Address(self.target.label, connect_or_close)
+
+    def agent(self, backend: Backend, kind: str) -> Agent:
+        """The agent, with what is known of any server."""
+        agent = Agent(
+            backend=backend,
+            name=self.target.base.partition("://")[2],
+            kind=kind,
+            protocol=self.protocol,
+            modes=("stream", "wait"),
+            user=self.user,
+            traces=self.traces,
+            close=self.http.close,
+        )
+        if (app := self.app) is None:
+            return agent
+        links = {"Open app": app.url}
+        return dataclasses.replace(agent, name=app.name, intro=app.description or None, links=links)
+
+
+@dataclass(frozen=True)
+class ServingEndpoint:
+    """A Model Serving endpoint that is ready."""
+
+    endpoint: Endpoint
+    workspace: Workspace
+    target: Target
+    user: str | None

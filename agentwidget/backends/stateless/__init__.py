@@ -1,0 +1,1 @@
+"""Servers that are sent the whole history: AgentServer, Model Serving, and models."""

@@ -1,0 +1,148 @@
+"""Agents behind one POST that must never be repeated: AgentServer, Model Serving, chat."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Generator, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...conversation import events as ev
+from ...conversation.errors import AgentError, RequestError, RunFailed
+from ...transport.http import Http
+from ...transport.reply import DONE, Reply
+from ..base import Request
+from ..formats.reader import Reader
+from ..formats.wire_format import FORMATS, Format
+from ..reconnect import cut_short
+
+TRACE_HEADER = {"x-mlflow-return-trace-id": "true"}
+
+# What MLflow and the gateway say of a model with no `predict_stream`: none of its code has run.
+_MLFLOW_CANNOT_STREAM = re.compile(
+    "Streaming implementation not provided|No stream function registered"
+    "|does not support `?predict_stream"
+)
+_GATEWAY_CANNOT_STREAM = re.compile(
+    r"(model|endpoint)\S* (\S+ )?does not support streaming"
+    r"|streaming is not supported (for|by) this (model|endpoint)",
+    re.IGNORECASE,
+)
+
+
+@dataclass
+class StatelessBackend:
+    """A backend that sends one POST for each run, and reads its answer."""
+
+    http: Http
+    format: Format
+    path: str
+    with_context: bool = True
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    """Fields of every request, unless an option replaces them."""
+    sends_done: bool = False
+    """Whether the server is known to end its streams with `[DONE]`."""
+    can_stream: bool = True
+
+    def run(self, request: Request) -> Iterator[ev.Output]:
+        body = self.body(request)
+        yield ev.Sending()
+        if self.can_stream and request.options["mode"] != "wait":
+            heard = False
+            try:
+                for event in self._exchange(request, body | {"stream": True}):
+                    heard = True
+                    yield event
+                return
+            except AgentError as error:
+                if heard or not _cannot_stream(error):
+                    raise
+            self.can_stream = False
+        yield from self._exchange(request, body)
+
+    def body(self, request: Request) -> dict[str, Any]:
+        options = request.options
+        body = self.format.body(request, with_context=self.with_context)
+        body |= self.fixed
+        if options["model"]:
+            body["model"] = options["model"]
+        if options["databricks_options"]:
+            defaults = self.fixed.get("databricks_options", {})
+            body["databricks_options"] = defaults | options["databricks_options"]
+        return body
+
+    def _exchange(self, request: Request, body: dict[str, Any]) -> Iterator[ev.Output]:
+        reader = self.format.reader()
+        try:
+            with self.http.open(
+                "POST", self.path, request.context, body=body, headers=TRACE_HEADER
+            ) as reply:
+                complete = yield from read_reply(reply, reader, sends_done=self.sends_done)
+        except RequestError as error:
+            if error.status or error.unsent:
+                raise
+            yield from reader.flush()
+            raise reader.failure or cut_short(str(error)) from None
+        yield from conclude(reader, complete=complete)
+
+
+def _cannot_stream(error: AgentError) -> bool:
+    """Inside a stream, the gateway's words come from a model that the running agent called."""
+    is_refusal = isinstance(error, RequestError) and error.status == 400
+    return bool(
+        _MLFLOW_CANNOT_STREAM.search(str(error))
+        or (is_refusal and _GATEWAY_CANNOT_STREAM.search(str(error)))
+    )
+
+
+def read_reply(
+    reply: Reply, reader: Reader, *, sends_done: bool
+) -> Generator[ev.Output, None, bool]:
+    """True if the reply reached its proper end. A broken connection raises."""
+    if not reply.is_stream:
+        yield from read_answer(reply.body(), reader)
+        return True
+    unread: list[Any] | None = []
+    for _, frame in reply.frames():
+        if frame == DONE:
+            reply.drain()
+            is_whole = True
+            break
+        for event in reader.frame(frame):
+            if unread is not None:
+                unread = [*unread[-50:], event.data] if type(event) is ev.Unknown else None
+            yield event
+    else:
+        is_whole = reader.is_closed and not (sends_done or reply.is_torn)
+    if unread and _has_words(unread):
+        raise _wrong_protocol()
+    return is_whole
+
+
+def _has_words(frames: list[Any]) -> bool:
+    """Whether another format finds an answer in what this one could not read at all."""
+    readers = (format.reader() for format in FORMATS.values())
+    events = (event for reader in readers for frame in frames for event in reader.frame(frame))
+    return any(isinstance(event, ev.TextDelta | ev.TextDone) for event in events)
+
+
+def _wrong_protocol() -> RunFailed:
+    return RunFailed(
+        "The answer is not in the format of this protocol; `turn.unknown_events` holds it. "
+        "Check the address, or pass another protocol=."
+    )
+
+
+def read_answer(body: Any, reader: Reader) -> Iterator[ev.Output]:
+    if not reader.is_answer(body):
+        yield ev.Unknown(body)
+        raise _wrong_protocol()
+    yield from reader.answer(body)
+
+
+def conclude(reader: Reader, *, complete: bool = True) -> Iterator[ev.Output]:
+    yield from reader.flush()
+    if reader.failure:
+        raise reader.failure
+    if not complete:
+        raise cut_short()

@@ -1,0 +1,68 @@
+"""Takes a Model Serving endpoint: an agent, or a foundation model."""
+
+from __future__ import annotations
+
+from typing import Any
+from urllib.parse import quote
+
+from ...conversation.errors import AgentError, UsageError
+from ..base import Address, Agent, TraceLocation
+from ..formats.wire_format import FORMATS, MODEL_RESPONSES
+from ..options import Options
+from ..server import ServingEndpoint
+from .backend import StatelessBackend
+
+_INTERFACE_BY_TASK = {
+    "agent/v1/responses": ("responses", "ResponsesAgent"),
+    "agent/v2/responses": ("responses", "ResponsesAgent"),
+    "agent/v2/chat": ("chat", "ChatAgent"),
+    "agent/v1/chat": ("chat", "ChatModel"),
+    "llm/v1/chat": ("chat", "Foundation model"),
+}
+
+
+def locate(target: object) -> Address | None:
+    if isinstance(target, ServingEndpoint):
+        return Address(target.endpoint.name, lambda options: _connect(target, options))
+    return None
+
+
+def _connect(found: ServingEndpoint, options: Options) -> Agent:
+    endpoint, workspace, target = found.endpoint, found.workspace, found.target
+    by_task, interface = _INTERFACE_BY_TASK.get(endpoint.task, (None, "Agent"))
+    protocol = options["protocol"] or target.protocol or by_task
+    if protocol == "invocations":
+        raise UsageError('Model Serving has no protocol="invocations". Leave the option out.')
+    if protocol is None:
+        raise AgentError(
+            f"The endpoint {endpoint.name} has the task {endpoint.task or 'none'!r}, which does "
+            'not say how to chat with it. If it is an agent, pass protocol="responses" or "chat".',
+            unsent=True,
+        )
+    name, format = quote(endpoint.name, safe=""), FORMATS[protocol]
+    fixed: dict[str, Any] = {}
+    is_model = endpoint.is_foundation_model
+    if is_model and protocol == "responses":
+        format = MODEL_RESPONSES
+    if not is_model:
+        fixed["databricks_options"] = {"return_trace": True}
+    path = f"/serving-endpoints/{name}{target.route or '/invocations'}"
+    if target.kind == "shared":
+        path, fixed["model"] = f"/serving-endpoints{format.route}", endpoint.name
+    http = workspace.http(f"CAN QUERY on {endpoint.name}", f"the endpoint {endpoint.name}")
+    with_context = interface in ("ResponsesAgent", "ChatAgent") and not is_model
+    return Agent(
+        backend=StatelessBackend(http, format, path, with_context, fixed, sends_done=not is_model),
+        name=endpoint.name,
+        kind=f"{interface} on Model Serving",
+        protocol=protocol,
+        modes=("stream", "wait"),
+        links={
+            "Endpoint": f"{workspace.host}/ml/endpoints/{name}",
+            "AI Playground": f"{workspace.host}/ml/playground?endpoints={name}",
+        },
+        intro=endpoint.description or None,
+        user=found.user,
+        traces=TraceLocation(workspace, endpoint.experiment),
+        close=http.close,
+    )

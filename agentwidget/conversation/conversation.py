@@ -1,0 +1,81 @@
+"""A conversation: the log of events, and the turns folded from it."""
+
+from __future__ import annotations
+
+from . import events as ev
+from .fold import Fold
+from .state import ConversationState, TurnState
+
+
+class Conversation:
+    """A log, with a fold for each of its turns. It is not thread-safe."""
+
+    def __init__(self) -> None:
+        self.log: list[ev.Entry] = []
+        self._folds: list[Fold] = []
+        self._turns: dict[int, TurnState] = {}
+        self._changed: dict[int, None] = {}
+        self._active: int | None = None
+        self._instructions: tuple[ev.Instructed, ...] = ()
+        self._actor: str | None = None
+        self._moved_to: str | None = None
+
+    def apply(self, entry: ev.Entry) -> ev.Entry:
+        """Gives the entry as it is logged: a call's event gains its key."""
+        index, at, event = entry
+        if type(event) is ev.TextDelta and index is not None:  # Nearly every event is one.
+            self._folds[index].apply(event, at)
+            self._changed[index] = None
+        else:
+            if index is not None and index < len(self._folds):
+                entry = (index, at, self._folds[index].keyed(event))
+            self._route(*entry)
+        self.log.append(entry)
+        return entry
+
+    def signal(self, index: int, signal: ev.Signal) -> None:
+        self._changing(index).signal(signal)
+
+    def turn(self, index: int) -> TurnState:
+        return self._folds[index].state()
+
+    def state(self) -> ConversationState:
+        self._turns.update((index, self.turn(index)) for index in self._changed)
+        self._changed.clear()
+        turns = tuple(self._turns.values())
+        active = None if self._active is None else turns[self._active]
+        return ConversationState(turns, active, self._instructions, self._actor, self._moved_to)
+
+    @property
+    def is_running(self) -> bool:
+        return self._active is not None and self._folds[self._active].is_running
+
+    def _route(self, index: int | None, at: float, event: ev.Event) -> None:
+        match event:
+            case ev.Instructed():
+                self._instructions += (event,)
+            case ev.Identified():
+                self._actor = event.actor
+            case ev.Moved():
+                self._moved_to = event.conversation_id
+            case ev.FileStored() | ev.Unrecognized():
+                pass
+            case ev.Asked():
+                if index != len(self._folds):
+                    raise ValueError("turns are out of order")
+                for replaced in range(index)[index if event.replaces is None else event.replaces :]:
+                    self._changing(replaced).supersede()
+                self._folds.append(Fold(index, at, event))
+                self._changed[index], self._active = None, index
+            case _ if index is None:
+                raise ValueError("the event names no turn")
+            case _:
+                self._changing(index).apply(event, at)
+                if isinstance(event, ev.Rejoining):
+                    self._active = index
+
+    def _changing(self, index: int) -> Fold:
+        if index >= len(self._folds):
+            raise ValueError("the event's turn has not begun")
+        self._changed[index] = None
+        return self._folds[index]

@@ -1,0 +1,207 @@
+"""A conversation, its turns and their runs at one moment, as immutable data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from msgspec import Struct
+
+from . import events as ev
+from .content import Content, text_in
+from .parts import Call, Part, Text
+
+
+class Run(Struct, frozen=True):
+    """One request to the agent. A turn has one for its prompt and one for each resume.
+
+    Attributes:
+        decided: The keys of the calls whose decisions it delivers.
+        carried: The keys of all the calls that had no result when it began.
+        sent: Whether the request may have reached the agent.
+        outlives: Whether it goes on at the server after the client hangs up.
+        handle: What finds it again at the server; `accepted` once the server has confirmed that.
+    """
+
+    id: str
+    started_at: float
+    decided: tuple[str, ...]
+    carried: tuple[str, ...]
+    ended_at: float | None = None
+    sent: bool = False
+    outlives: bool = False
+    handle: str | None = None
+    accepted: bool = False
+    trace: ev.Traced | None = None
+
+    @property
+    def trace_id(self) -> str | None:
+        return self.trace.trace_id if self.trace else None
+
+
+class TurnState(Struct, frozen=True):
+    """One prompt and all that has followed from it. Users see it through a `Turn`.
+
+    Attributes:
+        calls: The calls among `parts`, by key.
+        detached: The client has left, but the run may go on at the server.
+        superseded: A retry or a revised prompt replaced it, so the agent no longer sees it.
+        activity: What the client waits for right now, such as "Reconnecting".
+    """
+
+    index: int
+    content: tuple[Content, ...]
+    started_at: float
+    input: Any = None
+    source: ev.Source = "live"
+    status: ev.Status = "running"
+    error: str | None = None
+    parts: tuple[Part, ...] = ()
+    calls: Mapping[str, Call] = {}
+    runs: tuple[Run, ...] = ()
+    citations: tuple[ev.Cited, ...] = ()
+    usage: ev.TokensUsed | None = None
+    custom_outputs: Any = None
+    unknown_events: tuple[Any, ...] = ()
+    backend_state: ev.StateSaved | None = None
+    first_token_at: float | None = None
+    detached: bool = False
+    superseded: bool = False
+    rating: ev.Rated | None = None
+    feedback_progress: ev.FeedbackState | None = None
+    activity: str | None = None
+
+    @property
+    def prompt(self) -> str:
+        return text_in(self.content)
+
+    @property
+    def text(self) -> str:
+        return self._joined("text")
+
+    @property
+    def reasoning(self) -> str:
+        return self._joined("reasoning")
+
+    @property
+    def tool_calls(self) -> list[Call]:
+        return [call for call in self.calls.values() if not call.is_question]
+
+    @property
+    def open_calls(self) -> list[Call]:
+        """The calls whose decisions the next run will carry, decided or not."""
+        return [call for call in self.calls.values() if call.is_open]
+
+    def calls_with(self, keys: Iterable[str]) -> list[Call]:
+        return [self.calls[key] for key in keys]
+
+    @property
+    def was_sent(self) -> bool:
+        """Whether the prompt may have reached the agent."""
+        return bool(self.runs) and self.runs[0].sent
+
+    @property
+    def can_rejoin(self) -> bool:
+        return self.detached and self.runs[-1].handle is not None
+
+    @property
+    def notice(self) -> str | None:
+        if self.status == "stopped" and self.detached:
+            return "Stopped here. The run goes on at the server, so its tools may still run."
+        if self.status == "stopped":
+            return "Stopped."
+        if (self.status, self.source) != ("completed", "live") or self.calls or self.text.strip():
+            return None
+        if self.unknown_events:
+            return (
+                "The agent sent no answer, only data that has no meaning here. It is under "
+                "Inspect, and in `turn.unknown_events`."
+            )
+        if self.reasoning.strip():
+            return "The model only reasoned, and gave no answer. It may have run out of tokens."
+        if self.custom_outputs is not None:
+            return (
+                "The agent sent no answer, only custom outputs. They are under Inspect, and in "
+                "`turn.custom_outputs`."
+            )
+        return "The agent finished without an answer."
+
+    @property
+    def time_to_first_token(self) -> float | None:
+        if self.first_token_at is None or self.source != "live":
+            return None
+        return self.first_token_at - self.started_at
+
+    @property
+    def duration(self) -> float | None:
+        spans = [run.ended_at - run.started_at for run in self.runs if run.ended_at]
+        return sum(spans) if spans else None
+
+    @property
+    def tokens(self) -> ev.TokensUsed | None:
+        counts = [run.trace.tokens for run in self.runs if run.trace and run.trace.tokens]
+        if not counts or (self.usage and self.usage.input + self.usage.output):
+            return self.usage
+        return ev.TokensUsed(*map(sum, zip(*counts, strict=True)))
+
+    @property
+    def feedback_state(self) -> ev.FeedbackState | None:
+        rating = self.rating
+        if self.feedback_progress or rating is None:
+            return self.feedback_progress
+        if (rating.value, rating.comment, rating.correction) == (None, None, None):
+            return None
+        if rating.saved:
+            return ev.FeedbackState("saved", "Saved to the trace in MLflow.")
+        if any(run.trace_id for run in self.runs):
+            return ev.FeedbackState("kept", "Kept in the conversation, but not stored in MLflow.")
+        return ev.FeedbackState(
+            "kept", "Kept in the conversation. It has no trace to be stored on."
+        )
+
+    def _joined(self, kind: str) -> str:
+        texts = (p.text for p in self.parts if isinstance(p, Text) and p.kind == kind)
+        return "\n\n".join(filter(None, texts))
+
+
+class ConversationState(Struct, frozen=True):
+    """Every turn. One that has not changed is the same object from one state to the next.
+
+    Attributes:
+        active: The turn that ran last: the newest, unless an older one was rejoined.
+        moved_to: The id under which the server continues the conversation, if it has changed.
+    """
+
+    turns: tuple[TurnState, ...]
+    active: TurnState | None
+    instructions: tuple[ev.Instructed, ...]
+    actor: str | None
+    moved_to: str | None
+
+    @property
+    def pending(self) -> list[Call]:
+        """The calls that wait for a decision."""
+        if self.active is None or self.active.status != "interrupted":
+            return []
+        return [call for call in self.active.open_calls if call.decision is None]
+
+    def history_before(self, index: int, *, on_server: bool = False) -> tuple[TurnState, ...]:
+        """The turns that the agent should see. One that came to nothing is left out.
+
+        A server that keeps the history has it all once a turn has reached it, so that one turn
+        stands for the rest.
+        """
+        for earlier in reversed(range(index)) if on_server else ():
+            if self.turns[earlier].was_sent:
+                return (self.turns[earlier],)
+        return tuple(
+            turn
+            for turn in self.turns[:index]
+            if not turn.superseded and (turn.parts or turn.status == "completed")
+        )
+
+    def backend_state(self, index: int) -> Any:
+        """What the backend saved last, up to this turn and in no turn that was replaced."""
+        turns = map(self.turns.__getitem__, reversed(range(index + 1)))
+        saved = next((t.backend_state for t in turns if t.backend_state and not t.superseded), None)
+        return saved and saved.state

@@ -1,0 +1,130 @@
+"""`ToolCall`: a call as users and policies see it."""
+
+from __future__ import annotations
+
+import copy
+import reprlib
+from collections.abc import Callable
+from datetime import datetime, timezone
+from typing import Any
+
+from .decisions import Approve, Decision
+from .errors import UsageError
+from .parts import Call
+from .tables import parsed, table_of
+
+_brief = reprlib.Repr()
+_brief.maxstring, _brief.maxdict = 120, 12
+
+
+class ToolCall:
+    """A call that the agent made or wants to make. It stays current as the turn goes on.
+
+    >>> call = session.pending[0]
+    >>> call.name, call.arguments
+    ('refund_order', {'order_id': 1042, 'amount': 89.0, 'reason': 'Customer request'})
+
+    Attributes:
+        key: The call's one name in its conversation. `id` is the server's, and may be reused.
+        agent: The sub-agent that made it.
+    """
+
+    def __init__(self, call: Call, latest: Callable[[str], Call | None] = lambda _: None) -> None:
+        self.key, self.id, self.name, self.agent = call.key, call.id, call.name, call.agent
+        self._known, self._latest = call, latest
+        self._lent: tuple[Any, Any] | None = None
+
+    @property
+    def arguments(self) -> Any:
+        """What the tool gets: the proposed arguments, with any edit applied."""
+        own = self._call.arguments
+        if self._lent is None or self._lent[0] is not own:
+            self._lent = own, copy.deepcopy(own)  # A change in place must not reach the record.
+        return self._lent[1]
+
+    @property
+    def proposed_arguments(self) -> Any:
+        """What the agent asked for, before any edit."""
+        return copy.deepcopy(self._call.proposed_arguments)
+
+    @property
+    def output(self) -> Any:
+        """The result; None until `returned`."""
+        return self._call.output
+
+    @property
+    def returned(self) -> bool:
+        """Whether the result has come."""
+        return self._call.returned
+
+    @property
+    def failed(self) -> bool:
+        """Whether the result is an error."""
+        return self._call.failed
+
+    @property
+    def allowed(self) -> tuple[str, ...]:
+        """The kinds of decision that the agent accepts for this call."""
+        return self._call.allowed
+
+    @property
+    def description(self) -> str | None:
+        """What the agent says about the call, or the text of its question."""
+        return self._call.description
+
+    @property
+    def is_question(self) -> bool:
+        """Whether the agent paused to ask something, rather than to run a tool."""
+        return self._call.is_question
+
+    @property
+    def decision(self) -> Decision | None:
+        """What was decided, if the call needed approval."""
+        return copy.deepcopy(self._call.decision)
+
+    @property
+    def decided_by(self) -> str | None:
+        """Who or which policy decided."""
+        return self._call.decided_by
+
+    @property
+    def decided_at(self) -> datetime | None:
+        """When it was decided."""
+        at = self._call.decided_at
+        return None if at is None else datetime.fromtimestamp(at, timezone.utc)
+
+    @property
+    def note(self) -> str | None:
+        """Why the policy did not decide."""
+        return self._call.note
+
+    def to_pandas(self) -> Any:
+        """A tabular result as a pandas DataFrame."""
+        table = table_of(parsed(self.output))
+        if table is None:
+            raise UsageError(f"The result of {self.name} is not a table. Use `.output` instead.")
+        import pandas
+
+        return pandas.DataFrame(table[1], columns=table[0])
+
+    def require_unchanged(self, decision: Decision) -> None:
+        """Raise if `decision` approves arguments that were changed in place."""
+        if isinstance(decision, Approve) and self._lent and self._lent[0] != self._lent[1]:
+            self._lent = None
+            raise UsageError(
+                f"The arguments of {self.name} were changed in place, which the agent would never "
+                "see. Nothing was sent, and they are as proposed again. Use Edit({...})."
+            )
+
+    @property
+    def _call(self) -> Call:
+        self._known = self._latest(self.key) or self._known
+        return self._known
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ToolCall, (self._call,)
+
+    def __repr__(self) -> str:
+        decision = f", decision={self.decision!r}" if self.decision else ""
+        output = f", output={_brief.repr(self.output)}" if self.returned else ""
+        return f"ToolCall({self.name!r}, {_brief.repr(self.arguments)}{decision}{output})"

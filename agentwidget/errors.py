@@ -1,0 +1,33 @@
+"""The errors that agentwidget raises. Each message names the cause and the next step.
+
+AgentError
+├── UsageError      the call was wrong; nothing was sent or changed
+├── FileError       a saved conversation or a journal cannot be read or written
+├── RequestError    an HTTP request was refused or broke off
+│   └── SignInError
+├── TurnTimeout     the turn took longer than its timeout, and was stopped
+└── RunFailed       the run is over, and it failed
+    └── DecidedElsewhere
+"""
+
+from .conversation.errors import (
+    AgentError,
+    DecidedElsewhere,
+    FileError,
+    RequestError,
+    RunFailed,
+    SignInError,
+    TurnTimeout,
+    UsageError,
+)
+
+__all__ = [
+    "AgentError",
+    "DecidedElsewhere",
+    "FileError",
+    "RequestError",
+    "RunFailed",
+    "SignInError",
+    "TurnTimeout",
+    "UsageError",
+]

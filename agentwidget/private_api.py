@@ -1,0 +1,25 @@
+"""Every use of a dependency's private members. tests/test_private_api.py fails if one changes."""
+
+from __future__ import annotations
+
+import traceback
+from typing import Any
+
+
+def custom_headers(config: Any) -> dict[str, str]:
+    """The `custom_headers` of a `WorkspaceClient`, which the SDK adds to its own calls."""
+    return dict(getattr(config, "_custom_headers", {}))
+
+
+def model_context(loaded: Any) -> Any:
+    """The artifacts and settings that `mlflow.pyfunc.load_model` gives a model with each call."""
+    return getattr(getattr(loaded, "_model_impl", None), "context", None)
+
+
+def is_mlflow_probe() -> bool:
+    """Whether `mlflow.genai.evaluate` is only trying out the caller. Its stack is the one sign."""
+    return any(
+        frame.f_code.co_name == "check_model_prediction"
+        and frame.f_globals.get("__name__", "").startswith("mlflow.")
+        for frame, _ in traceback.walk_stack(None)
+    )

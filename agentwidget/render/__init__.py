@@ -1,0 +1,1 @@
+"""A conversation in words: Markdown, HTML, and values cut to size."""

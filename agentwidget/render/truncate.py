@@ -1,0 +1,30 @@
+"""Values cut to a size that can be sent to a browser."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from msgspec import Struct
+
+from ..conversation.parts import as_text
+
+
+class Clip(Struct):
+    """The beginning of a value's text, and how many characters were left out."""
+
+    text: str
+    cut: int
+
+
+def clip(value: Any, longest: int) -> Clip:
+    text = as_text(value, indent=2)
+    return Clip(shortened(text, longest), max(0, len(text) - longest))
+
+
+def optional_clip(value: Any, longest: int) -> Clip | None:
+    return None if value is None else clip(value, longest)
+
+
+def shortened(text: str, longest: int) -> str:
+    """Without lone surrogates, which a comm cannot encode."""
+    return text[:longest].encode(errors="replace").decode()

@@ -1,0 +1,478 @@
+"""The controller: the one owner of a session's state. `Session`, the widget and a batch use it."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import itertools
+import logging
+import queue
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..backends.base import Address, Agent
+from ..backends.options import Options, changed
+from ..conversation import events as ev
+from ..conversation import limits
+from ..conversation.content import text_content
+from ..conversation.decisions import Decision, require_json
+from ..conversation.errors import AgentError, FileError, UsageError
+from ..conversation.parts import as_text
+from ..conversation.state import TurnState
+from ..jobs import Job, as_agent_error, start_thread
+from ..storage.journal import Journal
+from ..tracing.service import TraceService
+from ..transport.exchange import ExchangeLog
+from ..transport.run_context import RunContext, Stopped
+from ..workspace.identity import login_name
+from . import approvals, runner
+from .event_store import EventStore, Listener
+from .lazy_agent import LazyAgent
+from .restore import numbered
+from .snapshot import Snapshot
+
+_log = logging.getLogger("agentwidget")
+
+EventQueue = queue.SimpleQueue[ev.Event | None]
+"""Receives each event of a job, and None at its end."""
+
+
+def _on_own_thread(work: Callable[[], None]) -> None:
+    start_thread(work, "turn")
+
+
+class TurnJob(Job):
+    """A turn's runs from one command until it completes, pauses, fails or is stopped."""
+
+    def __init__(self, turn: int, events: EventQueue | None, *, is_rejoin: bool) -> None:
+        super().__init__()
+        self.turn = turn
+        self.events = events
+        self.is_rejoin = is_rejoin
+        self.context = RunContext()
+
+
+class Controller:
+    """A session's state, behind one lock: commands change it, and `snapshot` shows it.
+
+    No method waits for the agent, so any thread may call any of them. `start_work` is given each
+    turn's work to run; by default, that gets a thread of its own.
+    """
+
+    def __init__(
+        self,
+        address: Address,
+        options: Options,
+        store: EventStore,
+        start_work: Callable[[Callable[[], None]], object] = _on_own_thread,
+    ) -> None:
+        self.address = address
+        self.exchanges = ExchangeLog()
+        self.traces = TraceService(self, options)
+        self._lock = threading.RLock()
+        self._options = options
+        self._store = store
+        self._start_work = start_work
+        self._agent = LazyAgent(address, options)
+        self._always_allowed: frozenset[str] = frozenset()
+        self._job: TurnJob | None = None
+        self._opening: Job | None = None
+        self._is_closed = False
+        self._must_recall = (
+            options["session_id"] is not None and not store.conversation.state().turns
+        )
+        """The server may hold earlier turns, which have to come before any new one."""
+
+    # Reading.
+
+    def snapshot(self) -> Snapshot:
+        with self._lock:
+            agent, opening, journal = self._agent.agent, self._opening, self._store.journal
+            is_unready = agent is None or self._must_recall
+            return Snapshot(
+                header=self._store.header,
+                options=self._options,
+                conversation=self._store.conversation.state(),
+                agent=agent,
+                is_connecting=bool(opening and not opening.is_done),
+                connect_error=opening.error if opening and is_unready else None,
+                problem=journal.problem if journal else None,
+                always_allowed=self._always_allowed,
+            )
+
+    def turn(self, index: int) -> TurnState:
+        with self._lock:
+            return self._store.conversation.turn(index)
+
+    def log(self) -> list[ev.Entry]:
+        with self._lock:
+            return list(self._store.conversation.log)
+
+    def subscribe(self, listener: Listener) -> Callable[[], None]:
+        """Gives the function that unsubscribes."""
+
+        def unsubscribe() -> None:
+            with self._lock, contextlib.suppress(ValueError):
+                self._store.listeners.remove(listener)
+
+        with self._lock:
+            self._store.listeners.append(listener)
+        return unsubscribe
+
+    @property
+    def job(self) -> TurnJob | None:
+        """The latest turn's job, running or done."""
+        return self._job
+
+    @property
+    def recalling(self) -> Job | None:
+        """The job that fetches the server's earlier turns, until it has succeeded."""
+        return self._opening if self._must_recall else None
+
+    # Commands.
+
+    def open(self) -> Job:
+        """Find the agent ahead of the first turn, and fetch the turns that it holds."""
+        with self._lock:
+            if self._opening is None or self._opening.error:
+                job = self._opening = Job()
+                start_thread(lambda: self._open(job), "connect")
+                self._store.announce()
+            return self._opening
+
+    def recover(self, *, rejoin: bool) -> TurnJob | None:
+        """Take up a restored conversation: end or rejoin a turn that was left running."""
+        with self._lock:
+            conversation = self._store.conversation.state()
+            if (turn := conversation.active) is None:
+                if self._must_recall:
+                    self.open()
+            elif turn.status == "interrupted" and not conversation.pending:
+                self.commit(turn.index, *map(approvals.undone, turn.open_calls))
+            elif turn.status == "running" and not (turn.runs and turn.runs[-1].handle):
+                cause = "The kernel ended during this turn, or it was saved while it ran."
+                error = f"{cause} Nothing was sent again."
+                self.commit(turn.index, runner.cut_off(turn, "failed", error, may_live=True))
+            elif turn.status == "running" and rejoin:
+                return self._launch(turn.index, [ev.Rejoining()])
+            elif turn.status == "running":
+                self.commit(turn.index, ev.Ended("stopped", detached=True))
+            return None
+
+    def ask(
+        self,
+        prompt: str,
+        input: Any = None,
+        replaces: int | None = None,
+        events: EventQueue | None = None,
+    ) -> TurnJob:
+        if input is not None:
+            require_json(input, "input")
+            prompt = prompt or as_text(input)
+        if not isinstance(prompt, str):
+            raise UsageError(
+                f"A prompt is text, not {type(prompt).__name__}. For JSON, use input=."
+            )
+        if not prompt.strip():
+            raise UsageError("The prompt is empty. Write something to send.")
+        with self.idle() as now:
+            count = len(now.conversation.turns)
+            if replaces is not None and not (0 <= replaces < count and now.can_replace(replaces)):
+                raise UsageError(
+                    "That turn cannot be replaced: the agent keeps the history, or tools have "
+                    "run since. Send a new message instead."
+                )
+            asked = ev.Asked(text_content(prompt), copy.deepcopy(input), replaces=replaces)
+            return self._launch(count, [asked, runner.started()], events)
+
+    def retry(self, index: int) -> TurnJob:
+        with self._lock:
+            now = self.snapshot()
+            if (turn := now.conversation.turns[index]) is not now.conversation.turns[-1]:
+                raise UsageError("Only the last turn can be retried. Send a new message instead.")
+            if turn.can_rejoin:
+                return self.rejoin(index)
+            return self.ask(turn.prompt, turn.input, index if now.can_replace(index) else None)
+
+    def rejoin(self, index: int) -> TurnJob:
+        with self.idle() as now:
+            if not now.conversation.turns[index].can_rejoin:
+                raise UsageError("That turn has no run to rejoin. Retry it, or send a new message.")
+            return self._launch(index, [ev.Rejoining()])
+
+    def decide(
+        self,
+        decisions: Mapping[str, Decision],
+        via: str,
+        always_allow: Iterable[str] = (),
+        events: EventQueue | None = None,
+    ) -> TurnJob | None:
+        """Decide calls by their keys. The run resumes with the last decision that it waits for.
+
+        `always_allow` names the tools whose later calls need no decision.
+        """
+        with self._lock:
+            self._require_open()
+            now = self.snapshot()
+            turn, pending = now.conversation.active, {c.key: c for c in now.conversation.pending}
+            if turn is None or not decisions or decisions.keys() - pending.keys():
+                raise not_waiting()
+            by = f"{now.actor or login_name()} ({via})"
+            made = [approvals.decided(pending[key], d, by) for key, d in decisions.items()]
+            job = None
+            if len(made) == len(pending):
+                job = self._launch(turn.index, [*made, runner.resumed(turn)], events)
+            else:
+                self.commit(turn.index, *made)
+            self._allow(self._always_allowed.union(always_allow))
+            return job
+
+    def undo(self, key: str) -> None:
+        """Take back a decision that has not been sent, and its tool's "always allow"."""
+        with self._lock:
+            turn = self._store.conversation.state().active
+            call = turn.calls.get(key) if turn and turn.status == "interrupted" else None
+            if turn is None or call is None or not call.is_open:
+                raise UsageError("That call has been decided already, and the decision was sent.")
+            self.commit(turn.index, approvals.undone(call))
+            self.revoke(call.name)
+
+    def revoke(self, name: str) -> None:
+        """Ask again before each call of this tool."""
+        with self._lock:
+            self._allow(self._always_allowed - {name})
+
+    def configure(self, **changes: Any) -> None:
+        with self._lock:
+            self._options = changed(self._options, **changes)
+            self._store.announce()
+
+    def stop(self, job: TurnJob | None = None) -> None:
+        """End a job, by default the latest, at once. What its worker still yields is dropped."""
+        with self._lock:
+            if (job := job or self._job) and not job.is_done:
+                job.context.stop()
+                unsent = job.context.nothing_arrived and not job.is_rejoin
+                turn = self.turn(job.turn)
+                self._end(job, runner.cut_off(turn, "stopped", None, may_live=True, unsent=unsent))
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+            self.stop()
+        self.traces.close()
+        self._agent.close()
+
+    def sync_journal(self, path: Path) -> bool:
+        """If the path is the session's own journal, bring it up to date and say so."""
+        with self._lock:
+            journal = self._store.journal
+            is_own = isinstance(journal, Journal) and journal.path == path.resolve()
+            if is_own:
+                self._store.commit([])
+            return is_own
+
+    def commit(self, turn: int, *events: ev.Event) -> None:
+        """Log what is about to happen, or raise if the journal cannot take it."""
+        with self._lock:
+            self._store.commit((turn, event) for event in events)
+
+    def record(self, turn: int, event: ev.Output) -> None:
+        """Log what has happened, or show what goes on."""
+        with self._lock:
+            if isinstance(event, ev.Signal):
+                self._store.signal(turn, event)
+            else:
+                self._store.record(turn, event)
+
+    @contextlib.contextmanager
+    def idle(self) -> Iterator[Snapshot]:
+        """Raises unless a turn could begin, and lets no other thread begin one meanwhile."""
+        with self._lock:
+            self._require_open()
+            if self._must_recall:
+                raise AgentError(
+                    "The conversation has not been fetched yet. Wait for it, then retry."
+                )
+            if self._job and not self._job.is_done:
+                raise UsageError("The agent is still answering. Wait for it, or stop it first.")
+            now = self.snapshot()
+            if pending := now.conversation.pending:
+                names = ", ".join(call.name for call in pending)
+                raise UsageError(
+                    f"The agent is waiting for a decision on {names}, so nothing was sent. Decide "
+                    "first: on the card, or with approve(), reject() or resume([...])."
+                )
+            yield now
+
+    # On worker threads, which alone may wait.
+
+    def connect(self) -> Agent:
+        is_first = self._agent.agent is None
+        agent = self._agent.connect()
+        if self._is_closed:
+            agent.close()
+        if is_first:
+            with self._lock:
+                self._store.announce()
+        return agent
+
+    def _open(self, job: Job) -> None:
+        error = None
+        try:
+            agent = self.connect()
+            if self._must_recall and agent.recall:
+                recalled = agent.recall(self._store.header.session_id)
+                for event in recalled:
+                    limits.weigh(event)
+                with self._lock:
+                    self._store.commit(numbered(recalled))
+            self._must_recall = False
+        except Exception as cause:
+            error = as_agent_error(cause)
+        with self._lock:
+            job.finish(error)
+            self._store.announce()
+
+    def _work(self, job: TurnJob) -> None:
+        try:
+            job.context.report("Connecting" if self._agent.agent is None else None)
+            agent = self.connect()
+            job.context.report(None)
+            for resumes in itertools.count():
+                self._run(job, agent)
+                if not self._resume_by_itself(
+                    job, may_decide=resumes < approvals.AUTOMATIC_RESUMES
+                ):
+                    break
+        except Stopped:
+            pass
+        except BaseException as cause:  # Even SystemExit in an agent must end the turn.
+            error = as_agent_error(cause)
+            with self._lock:
+                if not job.is_done:
+                    self._end(
+                        job,
+                        runner.failed(self.turn(job.turn), error, is_rejoin=job.is_rejoin),
+                        error,
+                    )
+
+    def _run(self, job: TurnJob, agent: Agent) -> None:
+        store, context = self._store, job.context
+        with self._lock:
+            context.check()
+            now = self.snapshot()
+            if now.actor and now.conversation.actor is None:
+                store.record(None, ev.Identified(now.actor))
+            request = runner.request_for(now, agent, job.turn, context)
+            shown = runner.events_shown(store.conversation.log, job.turn) if job.is_rejoin else 0
+            context.has_sent = False
+            context.observe = self.exchanges.observer(job.turn, len(request.turn.runs) - 1)
+        what = ", ".join(f"{c.decision and c.decision.type} {c.name}" for c in request.decided)
+        verb = "rejoining" if job.is_rejoin else f"sending {what or 'a prompt'} to"
+        _log.info("Session %s, turn %d: %s %s", request.session_id, job.turn, verb, agent.name)
+        with contextlib.closing(runner.batches_of(agent, request, shown)) as batches:
+            for batch in batches:
+                with self._lock:
+                    if context.stopped:
+                        raise Stopped
+                    for event in batch:
+                        self._take(job, event)
+
+    def _take(self, job: TurnJob, event: ev.Output) -> None:
+        if type(event) is ev.TextDelta or not isinstance(event, ev.Sending | ev.Signal):
+            event = self._store.record(job.turn, event)
+        elif isinstance(event, ev.Sending):
+            self.commit(job.turn, event)
+        else:
+            self.traces.observe(event)
+            self._store.signal(job.turn, event)
+            return
+        if job.events:
+            job.events.put(event)
+
+    def _resume_by_itself(self, job: TurnJob, *, may_decide: bool) -> bool:
+        """After a run: True if every waiting call is decided and the next run has begun."""
+        now = self.snapshot()
+        turn = now.conversation.turns[job.turn]
+        waiting = turn.open_calls
+        # If the conversation has moved on since an older turn paused, its calls have lapsed.
+        is_current = not any(later.parts for later in now.conversation.turns[job.turn + 1 :])
+        decidable = waiting if may_decide and is_current else []
+        outcomes = list(approvals.automatic(decidable, now.options["policy"], now.always_allowed))
+        made: list[ev.Event] = [each for each in outcomes if isinstance(each, ev.Decided)]
+        resumes = bool(waiting) and len(made) == len(waiting)
+        with self._lock:
+            job.context.check()
+            for failure in outcomes:
+                if isinstance(failure, ev.PolicyFailed):
+                    self._store.signal(job.turn, failure)
+            if resumes:
+                self.traces.follow(turn, self._agent.agent)
+                made.append(runner.resumed(turn))
+            if made and self._try_commit(job, made) and resumes:
+                job.is_rejoin = False
+                return True
+            paused: ev.Status = "interrupted" if is_current else "stopped"
+            self._end(job, ev.Ended(paused if waiting else "completed"))
+        return False
+
+    # Under the lock.
+
+    def _launch(
+        self, turn: int, first: Sequence[ev.Event], events: EventQueue | None = None
+    ) -> TurnJob:
+        self.commit(turn, *first)
+        job = self._job = TurnJob(turn, events, is_rejoin=isinstance(first[0], ev.Rejoining))
+        job.context = RunContext(partial(self._show_waiting, job))
+        try:
+            self._start_work(partial(self._work, job))
+        except BaseException:  # A kernel interrupt here must not leave the turn running.
+            self.stop(job)
+            raise
+        return job
+
+    def _try_commit(self, job: TurnJob, made: Sequence[ev.Event]) -> bool:
+        """If the journal cannot take a policy's decisions, the calls go on waiting."""
+        try:
+            self.commit(job.turn, *made)
+        except FileError:
+            return False
+        if job.events:
+            for event in made:
+                job.events.put(event)
+        return True
+
+    def _end(self, job: TurnJob, ending: ev.Ended, error: AgentError | None = None) -> None:
+        self._store.record(job.turn, ending)
+        _log.info("Session %s, turn %d: %s", self._store.header.session_id, job.turn, ending.status)
+        self.traces.follow(self.turn(job.turn), self._agent.agent)
+        journal = self._store.journal
+        job.finish(error or (journal.problem if journal else None))
+        if job.events:
+            job.events.put(ending)
+            job.events.put(None)
+
+    def _show_waiting(self, job: TurnJob, waiting: ev.Waiting) -> None:
+        with self._lock:
+            is_news = waiting.is_rate_limit or self.turn(job.turn).activity != waiting.activity
+            if is_news and not job.is_done:
+                self._store.signal(job.turn, waiting)
+
+    def _allow(self, names: frozenset[str]) -> None:
+        self._always_allowed = names
+        self._store.announce()
+
+    def _require_open(self) -> None:
+        if self._is_closed:
+            raise UsageError("This session is closed. Start a new one.")
+
+
+def not_waiting() -> UsageError:
+    return UsageError(
+        "That call is not waiting for a decision; it may have been decided already. "
+        "`session.pending` lists the calls that wait."
+    )

@@ -1,0 +1,79 @@
+"""The one way in to a conversation: each event is folded, journalled and announced."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import Protocol
+
+from ..conversation.conversation import Conversation
+from ..conversation.errors import FileError
+from ..conversation.events import Entry, Event, Output, Signal
+from ..storage.conversation_file import Header
+
+Listener = Callable[[Output | None], None]
+"""Told of each change, with its event if it has one. It must return at once."""
+
+
+class WriteAheadLog(Protocol):
+    """Where events are kept as they happen: a `Journal`, or a batch row's checkpoints."""
+
+    problem: FileError | None
+
+    def commit(self, entries: Sequence[Entry]) -> None:
+        """Keep what is about to happen, or raise."""
+
+    def append(self, entry: Entry) -> None:
+        """Keep what has happened. A failure goes in `problem`."""
+
+    def release(self) -> None:
+        """No turn is running."""
+
+
+class EventStore:
+    """A conversation with its journal and its listeners. The controller's lock guards it."""
+
+    def __init__(
+        self, header: Header, conversation: Conversation, journal: WriteAheadLog | None = None
+    ) -> None:
+        self.header = header
+        self.conversation = conversation
+        self.journal = journal
+        self.listeners: list[Listener] = []
+
+    def record(self, turn: int | None, event: Event) -> Event:
+        """For what has already happened. Gives the event as it is logged."""
+        entry = self.conversation.apply((turn, time.time(), event))
+        if self.journal:
+            self.journal.append(entry)
+            self._release_if_idle(self.journal)
+        for listener in self.listeners:
+            listener(entry[2])
+        return entry[2]
+
+    def commit(self, events: Iterable[tuple[int | None, Event]]) -> None:
+        """For what is about to happen: if the journal cannot take it, it does not happen."""
+        now = time.time()
+        entries = [(turn, now, event) for turn, event in events]
+        try:
+            if self.journal:
+                self.journal.commit(entries)
+            for entry in entries:
+                self.conversation.apply(entry)
+        finally:
+            if self.journal:
+                self._release_if_idle(self.journal)
+        for _, _, event in entries:
+            self.announce(event)
+
+    def signal(self, turn: int, signal: Signal) -> None:
+        self.conversation.signal(turn, signal)
+        self.announce(signal)
+
+    def announce(self, cause: Output | None = None) -> None:
+        for listener in self.listeners:
+            listener(cause)
+
+    def _release_if_idle(self, journal: WriteAheadLog) -> None:
+        if not self.conversation.is_running:
+            journal.release()

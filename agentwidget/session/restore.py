@@ -1,0 +1,113 @@
+"""How a conversation begins: empty, from `history`, from a journal or from a saved file."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..backends.base import Address
+from ..backends.formats.content import plain_text
+from ..backends.options import Options
+from ..conversation import events as ev
+from ..conversation.content import text_content
+from ..conversation.conversation import Conversation
+from ..conversation.errors import UsageError
+from ..storage.conversation_file import Header, Saved
+from ..storage.journal import Journal
+from .event_store import EventStore
+
+
+def header_for(address: Address, options: Options, session_id: str) -> Header:
+    return Header(
+        address.label,
+        session_id,
+        in_kernel=address.in_kernel,
+        protocol=options["protocol"],
+        mode=options["mode"],
+        model=options["model"],
+        send_history=options["send_history"],
+    )
+
+
+def open_store(address: Address, options: Options, saved: Saved | None = None) -> EventStore:
+    history = list(numbered(_history_events(options["history"] or ())))
+    fresh = header_for(address, options, options["session_id"] or str(uuid.uuid4()))
+    journal = None
+    if options["journal"] is not None:
+        journal = Journal(Path(options["journal"]).expanduser().resolve())
+        saved = journal.open(fresh)
+        _require_same_agent(saved.header, fresh, journal.path)
+    if saved:
+        _require_same_identity(saved, options)
+    saved = saved or Saved(fresh, Conversation())
+    store = EventStore(saved.header, saved.conversation, journal)
+    if history and not saved.conversation.log:
+        store.commit(history)
+    return store
+
+
+def numbered(
+    events: Iterator[ev.Event] | Sequence[ev.Event],
+) -> Iterator[tuple[int | None, ev.Event]]:
+    """Give each event of a conversation's opening turns its turn's index, and calls their keys."""
+    turn, scratch = -1, Conversation()
+    for event in events:
+        turn += isinstance(event, ev.Asked)
+        index, _, keyed = scratch.apply(
+            (None if isinstance(event, ev.Instructed) else turn, 0, event)
+        )
+        yield index, keyed
+
+
+def _history_events(history: Sequence[Mapping[str, Any]]) -> Iterator[ev.Event]:
+    in_turn = False
+    for position, message in enumerate(history):
+        fields = message if isinstance(message, Mapping) else {}
+        role, content = fields.get("role"), plain_text(fields.get("content"))
+        if role not in ("user", "assistant", "system", "developer") or not isinstance(content, str):
+            raise UsageError(
+                f'history[{position}] must be a dict with a "role" (user, assistant or system) '
+                'and a text "content".'
+            )
+        if role in ("system", "developer"):
+            yield ev.Instructed(role, content)
+            continue
+        if role == "user" and in_turn:
+            yield ev.Ended("completed")
+        if role == "user" or not in_turn:
+            yield ev.Asked(text_content(content if role == "user" else ""), source="history")
+        if role == "assistant":
+            yield ev.TextDone(content)
+        in_turn = True
+    if in_turn:
+        yield ev.Ended("completed")
+
+
+def _require_same_agent(saved: Header, given: Header, path: Path) -> None:
+    """A server in development may move to another port, and a function may be renamed."""
+    both_local = all(
+        header.in_kernel or header.target.startswith(("http://localhost", "http://127.0.0.1"))
+        for header in (saved, given)
+    )
+    if saved.target != given.target and not both_local:
+        raise UsageError(
+            f"The journal {path} holds a conversation with {saved.target!r}, not "
+            f"{given.target!r}. Use that target, or another journal."
+        )
+
+
+def _require_same_identity(saved: Saved, options: Options) -> None:
+    conversation = saved.conversation.state()
+    has_begun = any(run.sent for turn in conversation.turns for run in turn.runs)
+    if options["session_id"] not in (None, saved.header.session_id):
+        changed = f"session_id {saved.header.session_id!r}"
+    elif options["actor"] not in (None, conversation.actor) and (conversation.actor or has_begun):
+        changed = f"actor {conversation.actor!r}"
+    else:
+        return
+    raise UsageError(
+        f"This conversation has the {changed}, and that cannot change. Leave the option out, or "
+        "start a new conversation."
+    )

@@ -1,0 +1,120 @@
+"""One run of a turn: its request, its events, and how it ends. Nothing here takes a lock."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Generator, Sequence
+
+from ..backends.base import Agent, Request
+from ..conversation import events as ev
+from ..conversation import limits
+from ..conversation.errors import AgentError, DecidedElsewhere, RunFailed, UsageError
+from ..conversation.state import TurnState
+from ..transport.run_context import RunContext
+from .snapshot import Snapshot
+
+_SAYS_SOMETHING = (
+    *(ev.TextDelta, ev.TextDone, ev.ReasoningDelta, ev.ReasoningDone),
+    *(ev.ToolCalled, ev.ToolReturned),
+)
+
+
+def started() -> ev.Started:
+    return ev.Started(str(uuid.uuid4()))
+
+
+def resumed(turn: TurnState) -> ev.Started:
+    """Every copy of a conversation resumes a pause under one id, so the server resumes it once.
+
+    Otherwise an old saved file could approve a newer call than the one that it shows.
+    """
+    paused = next((run for run in reversed(turn.runs) if run.accepted), None)
+    return ev.Started(str(uuid.uuid5(uuid.NAMESPACE_OID, paused.id))) if paused else started()
+
+
+def request_for(snapshot: Snapshot, agent: Agent, index: int, context: RunContext) -> Request:
+    """The request for a turn's latest run. Raises if the agent cannot take it."""
+    conversation = snapshot.conversation
+    turn = conversation.turns[index]
+    if turn.runs[-1].sent and "background" not in agent.modes:
+        raise RunFailed(
+            "This server no longer keeps runs, so the run cannot be rejoined. Check what its "
+            "tools already did, then retry."
+        )
+    has_input = turn.input is not None or snapshot.options["input"]
+    if has_input and not agent.takes_input and not turn.runs[-1].decided:
+        raise UsageError(
+            f"input= is for a DurableAgentServer's custom handler, and {agent.name} has no use "
+            "for it, so nothing was sent. Leave it out, or pass the data as custom_inputs=.",
+            unsent=True,
+        )
+    return Request(
+        turn=turn,
+        earlier=conversation.history_before(index, on_server=agent.keeps_history),
+        instructions=conversation.instructions,
+        session_id=snapshot.header.session_id,
+        moved_to=conversation.moved_to,
+        actor=snapshot.actor,
+        state=conversation.backend_state(index),
+        options=snapshot.options,
+        context=context,
+    )
+
+
+def batches_of(
+    agent: Agent, request: Request, shown: int
+) -> Generator[Sequence[ev.Output], None, None]:
+    """The run's events within the limits, in batches that must each take effect at once.
+
+    A rejoined run is read from its start again. Its rewind waits for the first `shown` events, so
+    that the partial answer stays in view, and is kept if the run breaks before that.
+    """
+    events, size = agent.backend.run(request), 0
+    held: list[ev.Output] = []
+    try:
+        for event in events:
+            size += limits.weigh(event)
+            if size > limits.TURN_BYTES:
+                raise limits.turn_too_large()
+            if not held and not (shown > 0 and type(event) is ev.Rewound):
+                yield (event,)
+                continue
+            held.append(event)
+            shown -= isinstance(event, _SAYS_SOMETHING)
+            if shown <= 0:
+                yield held
+                held = []
+        yield held
+    finally:
+        if isinstance(events, Generator):  # Or an error's traceback would hold its connection.
+            events.close()
+
+
+def events_shown(log: Sequence[ev.Entry], turn: int) -> int:
+    """How many events make up what the turn's latest run shows."""
+    count = 0
+    for index, _, event in reversed(log):
+        if index == turn:
+            if isinstance(event, ev.Started | ev.Rewound):
+                break
+            count += isinstance(event, _SAYS_SOMETHING)
+    return count
+
+
+def cut_off(
+    turn: TurnState, status: ev.Status, error: str | None, *, may_live: bool, unsent: bool = False
+) -> ev.Ended:
+    """The ending of a run that did not finish. Decisions that never left can be made again."""
+    run = turn.runs[-1] if turn.runs else None
+    if run is None or not run.sent or unsent:
+        return ev.Ended("interrupted" if run and run.decided else status, error, unsent=True)
+    return ev.Ended(status, error, detached=may_live and run.outlives)
+
+
+def failed(turn: TurnState, error: AgentError, *, is_rejoin: bool) -> ev.Ended:
+    if isinstance(error, DecidedElsewhere):  # Its calls must not be offered again.
+        return ev.Ended("failed", str(error), unsent=True)
+    is_over = isinstance(error, RunFailed)
+    # While rejoining, a request that did not get through says nothing about the run.
+    unsent = error.unsent and (is_over or not is_rejoin)
+    return cut_off(turn, "failed", str(error), may_live=not is_over, unsent=unsent)

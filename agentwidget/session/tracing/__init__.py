@@ -1,1 +1,0 @@
-"""Each run's MLflow trace: finding it, laying it out, and storing feedback on it."""

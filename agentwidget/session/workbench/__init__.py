@@ -1,1 +1,0 @@
-"""Tools that read a conversation: the inspector, comparison, rerun and replay."""

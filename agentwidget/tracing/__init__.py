@@ -1,0 +1,1 @@
+"""Traces: their stores, finding a run's trace, feedback and the waterfall."""

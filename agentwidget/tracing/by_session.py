@@ -1,0 +1,72 @@
+"""Finds the traces of a batch's rows on a durable server, whose answers name none."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from ..backends.base import Agent
+from ..backends.options import Options
+from ..conversation.errors import AgentError
+from ..transport.run_context import RunContext
+from .finder import WAIT_S
+from .store import TraceStore
+from .stores import open_store
+
+_AT_ONCE = 8
+_PAUSE_S = 0.5
+
+
+@dataclass(frozen=True)
+class Untraced:
+    """A finished row whose trace is still to be found."""
+
+    session_id: str
+    runs: int
+    ended: float = field(default_factory=time.monotonic)
+
+
+def find_traces(
+    agent: Agent, options: Options, rows: Mapping[int, Untraced], context: RunContext
+) -> Iterator[tuple[int, str]]:
+    """A row has a session of its own, so the session's newest trace is certainly its last run's.
+
+    This runs after the batch, when nearly every trace is stored and one search finds it.
+    """
+    with contextlib.suppress(AgentError):  # The answers stand without their traces.
+        if rows and agent.traces and (store := open_store(agent.traces, options)):
+            with contextlib.closing(store):
+                if experiment := store.default_experiment(context):
+                    yield from _search(store, experiment, rows, context)
+
+
+def _search(
+    store: TraceStore, experiment: str, rows: Mapping[int, Untraced], context: RunContext
+) -> Iterator[tuple[int, str]]:
+    any_found = threading.Event()
+
+    def newest(row: Untraced) -> str | None:
+        while True:
+            context.check()
+            if found := store.of_session([experiment], row.session_id, context):
+                any_found.set()
+            if len(found) >= row.runs:
+                return max(found, key=lambda trace: trace.start).id
+            if time.monotonic() > row.ended + WAIT_S:
+                return None
+            context.sleep(_PAUSE_S)
+
+    pool = ThreadPoolExecutor(_AT_ONCE, "agentwidget-trace")
+    try:
+        searched = zip(rows, pool.map(newest, rows.values()), strict=True)
+        for count, (position, trace_id) in enumerate(searched, 1):
+            if trace_id:
+                yield position, trace_id
+            elif count >= _AT_ONCE and not any_found.is_set():
+                return  # This agent does not trace to that experiment.
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,238 @@
+"""Finds each run's trace in the background, on one thread that ends when it has nothing to do."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from ..conversation import events as ev
+from ..conversation.errors import AgentError
+from ..conversation.state import Run
+from ..jobs import start_thread
+from ..transport.json_access import dig
+from ..transport.run_context import RunContext, Stopped
+from .host import Host, RunRef
+from .matching import SETTLE_S, SKEW_S, Window, pair
+from .store import TraceStore
+from .trace_data import TraceInfo
+
+WAIT_S = 10.0
+"""How long after a run a caller may be kept waiting for its trace."""
+_GIVE_UP_S = 40.0
+_FAILURES = 3
+_OPENED_AT_ONCE = 5
+
+
+@dataclass(eq=False)
+class _Search:
+    """The search for one run's trace."""
+
+    ref: RunRef
+    began: float = field(default_factory=time.monotonic)
+    failures: int = 0
+
+    @property
+    def age(self) -> float:
+        return time.monotonic() - self.began
+
+
+class TraceFinder:
+    """The search for runs' traces. It records each as a `Traced` event.
+
+    Attributes:
+        problem: Why the last look failed.
+    """
+
+    def __init__(self, host: Host, store: Callable[[], TraceStore | None]) -> None:
+        self.problem: str | None = None
+        self._host = host
+        self._store = store
+        self._changed = threading.Condition()
+        self._searches: dict[RunRef, _Search] = {}
+        self._postponed: set[RunRef] = set()
+        self._worker: RunContext | None = None
+        self._is_ours: dict[str, bool] = {}
+
+    def seek(self, ref: RunRef) -> None:
+        with self._changed:
+            self._searches[ref] = _Search(ref)
+            self._postponed.discard(ref)
+            if self._worker is None:
+                context = self._worker = RunContext()
+                start_thread(lambda: self._work(context), "trace")
+            self._changed.notify_all()
+
+    def postpone(self, ref: RunRef) -> None:
+        """Look only if somebody asks."""
+        self._postponed.add(ref)
+
+    def is_seeking(self, ref: RunRef) -> bool:
+        return ref in self._searches
+
+    def wait(self, ref: RunRef, field: str) -> None:
+        while not getattr(ref.read(self._host).trace, field, None):
+            with self._changed:
+                if ref in self._postponed:
+                    self.seek(ref)
+                search = self._searches.get(ref)
+                if search is None or search.age > WAIT_S:
+                    return
+                self._changed.wait(0.1)
+
+    def stop(self) -> None:
+        with self._changed:
+            self._postponed |= self._searches.keys()
+            self._finish(list(self._searches.values()))
+            if self._worker:
+                self._worker.stop()
+                self._worker = None
+
+    def _work(self, context: RunContext) -> None:
+        while True:
+            with self._changed:
+                if context.stopped:
+                    return
+                if not (searches := list(self._searches.values())):
+                    self._worker = None
+                    return
+            self._look(searches, context)
+            with self._changed:
+                self._finish(s for s in searches if s.age > _GIVE_UP_S or s.failures >= _FAILURES)
+                left = set(self._searches.values())
+                if left and left <= set(searches):
+                    self._changed.wait(min(max(min(s.age for s in left) / 6, 0.25), 5))
+
+    def _look(self, searches: list[_Search], context: RunContext) -> None:
+        try:
+            if (store := self._store()) is None:
+                self._finish(searches)
+                return
+            unnamed = []
+            for search in searches:
+                if (traced := search.ref.read(self._host).trace) and traced.trace_id:
+                    self._by_id(store, search, traced, context)
+                else:
+                    unnamed.append(search)
+            if unnamed:
+                self._by_time(store, unnamed, context)
+            self.problem = None
+        except Stopped:
+            pass
+        except Exception as error:  # Whatever a tracking server does, the turn stands.
+            self.problem = str(error)
+            for search in searches:
+                search.failures += 1 if getattr(error, "transient", False) else _FAILURES
+
+    def _by_id(
+        self, store: TraceStore, search: _Search, traced: ev.Traced, context: RunContext
+    ) -> None:
+        id, info = traced.trace_id or "", None
+        if traced.experiment and not traced.url:  # Model Serving's link needs no request.
+            self._record(search.ref, store, id, traced.experiment)
+        try:
+            info = store.info(id, context)
+        finally:
+            named = (info and info.experiment) or traced.experiment
+            self._record(search.ref, store, id, named or store.default_experiment(context), info)
+        if info and info.end is not None:
+            self._finish([search])
+
+    def _by_time(self, store: TraceStore, searches: list[_Search], context: RunContext) -> None:
+        known = [run.trace for run in self._runs() if run.trace and run.trace_id]
+        experiment = next((trace.experiment for trace in reversed(known)), None)
+        experiment = experiment or store.default_experiment(context)
+        if not (places := [experiment] if experiment else store.recent_experiments(context)):
+            self._finish(searches)
+            return
+        try:
+            found = self._of_session(store, places, searches, context)
+        except AgentError as error:
+            if not getattr(error, "transient", False):  # A person may see what we may not search.
+                self._link_session(searches, store, experiment)
+            raise
+        # Read after the search, so that no trace is newer than the runs.
+        turns = self._host.snapshot().conversation.turns
+        taken = {run.trace_id for turn in turns for run in turn.runs}
+        windows = [
+            Window.of(turn, number)
+            for turn in turns
+            for number, run in enumerate(turn.runs)
+            if run.sent and not run.trace_id
+        ]
+        free = [trace for trace in found if trace.id not in taken]
+        clocks_agree = any(trace.match == "time" for trace in known)
+        pairs = pair(windows, free, time.time(), clocks_agree=clocks_agree)
+        for ref, info in pairs.items():
+            self._record(ref, store, info.id, info.experiment, info, by_time=True)
+        self._finish(search for search in searches if search.ref in pairs)
+        if tagged := [trace for trace in found if trace.session]:
+            doubtful = [s for s in searches if s.ref not in pairs and s.age > SETTLE_S + 1]
+            self._link_session(doubtful, store, tagged[0].experiment)
+
+    def _of_session(
+        self, store: TraceStore, places: list[str], searches: list[_Search], context: RunContext
+    ) -> list[TraceInfo]:
+        session_id = self._host.snapshot().header.session_id
+        if found := store.of_session(places, session_id, context):
+            return found
+        # AgentServer names no trace after a failure and marks no session, but it records the
+        # request, which holds the conversation's id.
+        refs = (s.ref for s in searches if self._host.turn(s.ref.turn).status == "failed")
+        if not (failed := [ref.read(self._host) for ref in refs]):
+            return []
+        low = round((min(run.started_at for run in failed) - SKEW_S) * 1000)
+        high = round((max(run.ended_at or time.time() for run in failed) + SKEW_S) * 1000)
+        filter = f"status = 'ERROR' AND timestamp_ms >= {low} AND timestamp_ms <= {high}"
+        errors = [trace for trace in store.search(places, filter, context) if not trace.session]
+        for trace in [trace for trace in errors if trace.id not in self._is_ours][:_OPENED_AT_ONCE]:
+            if data := store.fetch(trace.id, context):
+                inputs = (str(dig(span, "attributes", "mlflow.spanInputs")) for span in data.spans)
+                ours = f'"conversation_id": "{session_id}"'
+                self._is_ours[trace.id] = any(ours in text for text in inputs)
+        return [trace for trace in errors if self._is_ours.get(trace.id)]
+
+    def _runs(self) -> list[Run]:
+        return [run for turn in self._host.snapshot().conversation.turns for run in turn.runs]
+
+    def _link_session(
+        self, searches: list[_Search], store: TraceStore, experiment: str | None
+    ) -> None:
+        if url := store.session_link(self._host.snapshot().header.session_id, experiment):
+            for search in searches:
+                self._note(
+                    search.ref, ev.Traced(None, experiment, url, search.ref.number, "session")
+                )
+
+    def _record(
+        self,
+        ref: RunRef,
+        store: TraceStore,
+        trace_id: str,
+        experiment: str | None,
+        info: TraceInfo | None = None,
+        *,
+        by_time: bool = False,
+    ) -> None:
+        if experiment or info:
+            url, tokens = store.link(trace_id, experiment), info.tokens if info else None
+            self._note(
+                ref,
+                ev.Traced(
+                    trace_id, experiment, url, ref.number, "time" if by_time else "id", tokens
+                ),
+            )
+
+    def _note(self, ref: RunRef, traced: ev.Traced) -> None:
+        if ref.read(self._host).trace != traced:
+            self._host.record(ref.turn, traced)
+            with self._changed:
+                self._changed.notify_all()
+
+    def _finish(self, searches: Iterable[_Search]) -> None:
+        with self._changed:
+            for search in searches:
+                if self._searches.get(search.ref) is search:
+                    del self._searches[search.ref]
+            self._changed.notify_all()

@@ -1,0 +1,94 @@
+"""What every store of traces can do."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from ..conversation.errors import AgentError
+from ..transport.run_context import RunContext
+from .trace_data import SESSION_KEY, TraceData, TraceInfo
+
+SEARCH_LIMIT = 200
+
+
+class TraceStore(ABC):
+    """A place that has traces. `experiment`, a name or an id, is for those that name none.
+
+    A trace can be stored seconds after the answer; until then, `info` and `fetch` give None.
+    """
+
+    def __init__(
+        self, pages: str | None, experiment: str | None, scope: Mapping[str, str] | None = None
+    ) -> None:
+        self._scope = dict(scope or {})
+        """The query that every page needs."""
+        self._pages = pages
+        self._experiment = experiment
+
+    def of_session(
+        self, experiments: Sequence[str], session_id: str, context: RunContext
+    ) -> list[TraceInfo]:
+        mark = "'" if "'" not in session_id else '"'
+        if mark in session_id:
+            raise AgentError("MLflow cannot search for a session id with both kinds of quote.")
+        filter = f"metadata.`{SESSION_KEY}` = {mark}{session_id}{mark}"
+        return [t for t in self.search(experiments, filter, context) if t.session == session_id]
+
+    def link(self, trace_id: str, experiment: str | None) -> str | None:
+        return self._page(experiment, "traces", selectedEvaluationId=trace_id)
+
+    def session_link(self, session_id: str, experiment: str | None) -> str | None:
+        return self._page(experiment, f"chat-sessions/{quote(session_id, '', errors='replace')}")
+
+    def default_experiment(self, context: RunContext) -> str | None:
+        if self._experiment is None or self._experiment.isdigit():
+            return self._experiment
+        return self.experiment_named(self._experiment, context)
+
+    def _page(self, experiment: str | None, page: str, **params: str) -> str | None:
+        if self._pages is None or experiment is None:
+            return None
+        url = f"{self._pages}/experiments/{quote(experiment, safe='')}/{page}"
+        return f"{url}?{query}" if (query := urlencode(params | self._scope)) else url
+
+    def close(self) -> None:  # noqa: B027 - A local store holds nothing open.
+        """Free the connections. The store can still be used."""
+
+    @abstractmethod
+    def info(self, trace_id: str, context: RunContext) -> TraceInfo | None: ...
+
+    @abstractmethod
+    def fetch(self, trace_id: str, context: RunContext) -> TraceData | None: ...
+
+    @abstractmethod
+    def search(
+        self, experiments: Sequence[str], filter: str, context: RunContext
+    ) -> list[TraceInfo]:
+        """The newest traces that match."""
+
+    @abstractmethod
+    def experiment_named(self, name: str, context: RunContext) -> str | None: ...
+
+    @abstractmethod
+    def recent_experiments(self, context: RunContext) -> list[str]:
+        """Where to search when nothing names the agent's experiment."""
+
+    @abstractmethod
+    def assess(self, trace_id: str, fields: dict[str, Any], id: str | None) -> str:
+        """Create an assessment, or change the one with this id. Gives its id."""
+
+    @abstractmethod
+    def retract(self, trace_id: str, id: str) -> None: ...
+
+
+def import_mlflow(purpose: str) -> Any:
+    try:
+        import mlflow
+    except ImportError:
+        raise AgentError(
+            f'{purpose} needs MLflow. Install it: pip install "mlflow>=3.10".'
+        ) from None
+    return mlflow

@@ -1,0 +1,84 @@
+"""Opens the store that has an agent's traces: a workspace, an MLflow server, or a local store."""
+
+from __future__ import annotations
+
+import base64
+import os
+import sys
+from pathlib import Path
+from urllib.request import url2pathname
+
+from ..backends.base import TraceLocation
+from ..backends.options import Options
+from ..transport.credentials import FixedHeaders
+from ..transport.http import Http
+from ..workspace.discovery import Workspace
+from ..workspace.targets import parse_target
+from .local_store import LocalTraces
+from .rest_store import ServerTraces, WorkspaceTraces
+from .store import TraceStore
+
+
+def open_store(location: TraceLocation, options: Options) -> TraceStore | None:
+    """The options outrank what the agent says, and that outranks this kernel's MLflow."""
+    workspace, url, given = location.workspace, location.url, options["tracking_uri"]
+    experiment = (
+        location.experiment if options["experiment"] is None else str(options["experiment"])
+    )
+    if workspace and not given:
+        return _in_workspace(workspace, experiment)
+    if url and not given and url.startswith("http") and "/#" in url:
+        return store_at(url, experiment, signed_in=False)
+    uri = given or _configured_tracking_uri() or ""
+    if uri.startswith("databricks"):
+        profile = uri.partition("://")[2] or options["profile"]
+        return _in_workspace(
+            workspace or Workspace.sign_in(options["workspace"], profile), experiment
+        )
+    return store_at(uri, experiment, signed_in=True) if uri else None
+
+
+def store_at(uri: str, experiment: str | None, *, signed_in: bool) -> TraceStore | None:
+    """`signed_in` is only for a URI that the user set: it sends MLflow's credentials."""
+    if not uri.lower().startswith(("http://", "https://")):
+        return LocalTraces(uri, experiment) if signed_in and _exists(uri) else None
+    target = parse_target(uri.partition("#")[0])
+    headers = (target.headers or _mlflow_headers()) if signed_in else {}
+    scope = {}
+    if signed_in and (name := os.environ.get("MLFLOW_WORKSPACE", "").strip()):
+        headers, scope = headers | {"X-MLFLOW-WORKSPACE": name}, {"workspace": name}
+    http = Http(target.label, FixedHeaders(target.label, headers), f"MLflow at {target.label}")
+    return ServerTraces(http, f"{target.label}/#", experiment, scope)
+
+
+def _in_workspace(workspace: Workspace, experiment: str | None) -> TraceStore:
+    http = workspace.http("access to the agent's experiment", "MLflow in the workspace")
+    return WorkspaceTraces(http, f"{workspace.host}/ml", experiment)
+
+
+def _configured_tracking_uri() -> str | None:
+    """The tracking URI that this kernel uses, without importing MLflow to ask."""
+    mlflow = sys.modules.get("mlflow")
+    if mlflow and hasattr(mlflow, "get_tracking_uri"):
+        return str(mlflow.get_tracking_uri())
+    return os.environ.get("MLFLOW_TRACKING_URI")
+
+
+def _exists(uri: str) -> bool:
+    """MLflow creates the store that it is asked to open, and looking must not leave one behind."""
+    if uri.startswith("sqlite:///"):
+        path = uri.removeprefix("sqlite:///").partition("?")[0]
+        return Path(path).is_file() or Path(url2pathname(path)).is_file()
+    if uri.startswith("file:"):
+        return Path(url2pathname(uri.removeprefix("file:").removeprefix("//"))).is_dir()
+    return "://" in uri or (bool(uri) and Path(uri).is_dir())
+
+
+def _mlflow_headers() -> dict[str, str]:
+    user, password, token = (
+        os.environ.get(f"MLFLOW_TRACKING_{name}") for name in ("USERNAME", "PASSWORD", "TOKEN")
+    )
+    if user and password:
+        pair = base64.b64encode(f"{user}:{password}".encode()).decode()
+        return {"Authorization": f"Basic {pair}"}
+    return {"Authorization": f"Bearer {token}"} if token else {}

@@ -1,0 +1,78 @@
+"""One reusable connection that another thread can cut."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import socket
+import ssl
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from ..conversation.errors import RequestError
+
+# Below the 5 s after which uvicorn closes an idle connection. A POST that met the closing
+# connection could not be told from one that reached the agent.
+_KEEP_IDLE_S = 2.0
+_PROBE_AFTER_S = 30
+
+
+@functools.cache
+def tls() -> ssl.SSLContext:
+    """Also trusts the bundle that the SDK and MLflow take from `requests`, which httpx ignores."""
+    context = httpx.create_ssl_context()
+    if bundle := os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE"):
+        with contextlib.suppress(OSError):  # A server that needs it is then refused.
+            kind = "capath" if Path(bundle).is_dir() else "cafile"
+            context.load_verify_locations(**{kind: bundle})
+    return context
+
+
+class _QuietURL(httpx.URL):
+    """A URL that prints without its query, which may hold a key: httpx logs each request's."""
+
+    def __str__(self) -> str:
+        return super().__str__().partition("?")[0]
+
+
+def _quieten(request: httpx.Request) -> None:
+    request.url = _QuietURL(request.url)
+
+
+class Connection:
+    """One connection. It has an httpx client of its own, as a pool hides a request's socket."""
+
+    def __init__(self) -> None:
+        limits = httpx.Limits(keepalive_expiry=_KEEP_IDLE_S)
+        hooks = {"request": [_quieten]}
+        try:
+            self.client = httpx.Client(verify=tls(), limits=limits, event_hooks=hooks)
+        except (ImportError, ValueError, httpx.InvalidURL):  # Their text may quote a password.
+            raise RequestError(
+                "httpx cannot use the proxy settings. Check HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and "
+                'NO_PROXY: it takes no IPv6 ranges, and needs "httpx[socks]" for socks5://.',
+                unsent=True,
+            ) from None
+        self._socket: socket.socket | None = None
+        self.cut = False
+
+    def trace(self, step: str, info: dict[str, Any]) -> None:
+        """The callback for httpcore's `trace` extension."""
+        if step.endswith(("connect_tcp.complete", "start_tls.complete")):
+            self._socket = opened = info["return_value"].get_extra_info("socket")
+            # Streams have no read timeout, so TCP has to notice a peer that has vanished.
+            opened.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+            if hasattr(socket, "TCP_KEEPIDLE"):
+                opened.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, _PROBE_AFTER_S)
+            if self.cut:
+                self.hang_up()
+
+    def hang_up(self) -> None:
+        """Wake a blocked read. Closing the socket would not."""
+        self.cut = True
+        if self._socket is not None:
+            with contextlib.suppress(OSError):
+                socket.socket.shutdown(self._socket, socket.SHUT_RDWR)

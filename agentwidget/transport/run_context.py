@@ -1,0 +1,66 @@
+"""The handle on a piece of work in progress."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator
+
+from ..conversation.events import Waiting
+from .exchange import Exchange
+
+
+class Stopped(Exception):
+    """The exception that unwinds the worker after `RunContext.stop`."""
+
+
+class RunContext:
+    """The handle by which any thread can stop a piece of work, and the work says what it does.
+
+    Attributes:
+        stopped: Whether `stop` has been called.
+        has_sent: Whether any request has left.
+        nothing_arrived: True while the work waits after its every request was turned away.
+        observe: Is shown each HTTP request as it leaves.
+    """
+
+    def __init__(self, on_waiting: Callable[[Waiting], None] = lambda _: None) -> None:
+        self.stopped = self.has_sent = self.nothing_arrived = False
+        self.observe: Callable[[Exchange], None] = lambda _: None
+        self._on_waiting = on_waiting
+        self._woken = threading.Event()
+        self._lock = threading.Lock()
+        self._interrupts: list[Callable[[], object]] = []
+
+    def report(self, activity: str | None, *, is_rate_limit: bool = False) -> None:
+        """Show what the work waits for, such as "Reconnecting". None clears it."""
+        self._on_waiting(Waiting(activity, is_rate_limit))
+
+    def stop(self) -> None:
+        with self._lock:
+            self.stopped = True
+            self._woken.set()
+            for interrupt in self._interrupts:
+                interrupt()
+
+    def check(self) -> None:
+        """Leave the work if it has been stopped."""
+        if self.stopped:
+            raise Stopped
+
+    def sleep(self, seconds: float) -> None:
+        """Wait, but leave the work as soon as it is stopped."""
+        self._woken.wait(seconds)
+        self.check()
+
+    @contextlib.contextmanager
+    def interruptible(self, interrupt: Callable[[], object]) -> Iterator[None]:
+        """While inside, `stop` calls `interrupt` to break a blocking wait."""
+        with self._lock:
+            self.check()
+            self._interrupts.append(interrupt)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._interrupts.remove(interrupt)

@@ -1,0 +1,94 @@
+"""Carries out the page's commands on a session, and answers its queries about one."""
+
+from __future__ import annotations
+
+from ..conversation.decisions import Approve, Decision, Reject, Respond
+from ..conversation.errors import UsageError
+from ..conversation.parts import Call, as_text
+from ..render.display import call_state
+from ..session.controller import Controller
+from . import requests as rq
+from .call_view import call_view, edit_of, typed_json
+from .pane import Pane
+from .protocol import SettingsView
+
+
+def carry_out(command: rq.PaneCommand, controller: Controller) -> None:
+    """It never waits for the agent."""
+    match command:
+        case rq.Connect():
+            controller.open()
+        case rq.Stop() if (job := controller.job) and job.turn == command.turn:
+            controller.stop(job)
+        case rq.Retry():
+            controller.retry(command.turn)
+        case rq.Rejoin():
+            controller.rejoin(command.turn)
+        case rq.Decide():
+            _decide(command.choices, controller)
+        case rq.Undo():
+            controller.undo(command.key)
+        case rq.Revoke():
+            controller.revoke(command.name)
+        case rq.Rate():
+            controller.traces.rate(command.turn, command.value, command.comment, command.correction)
+        case rq.Configure():
+            inputs = typed_json(command.custom_inputs.strip() or "null", "custom_inputs")
+            model = command.model.strip() or None
+            controller.configure(mode=command.mode, model=model, custom_inputs=inputs)
+
+
+def answer(query: rq.PaneQuery, pane: Pane) -> object:
+    """It may be slow, so it runs on a thread of its own."""
+    from ..workbench import inspector  # Most chats never open it.
+
+    controller = pane.controller
+    match query:
+        case rq.Call():
+            turn = controller.turn(query.turn)
+            if (call := turn.calls.get(query.key)) is None:
+                raise UsageError("That call is gone, because its run was read again.")
+            return call_view(call, call_state(call, turn), query.room)
+        case rq.Settings():
+            now = controller.snapshot()
+            agent, options = now.agent, now.options
+            return SettingsView(
+                mode=options["mode"],
+                modes=list(dict.fromkeys([*(agent.modes if agent else ()), options["mode"]])),
+                model=options["model"] or "",
+                models=list(agent.models) if agent else [],
+                custom_inputs=as_text(options["custom_inputs"] or "", indent=2),
+                session_id=now.header.session_id,
+            )
+        case rq.Timeline():
+            return controller.traces.timeline(query.turn)
+        case rq.Span():
+            return controller.traces.span(query.turn, query.run, query.span)
+        case rq.Inspect():
+            return inspector.inspect(controller, query.turn)
+        case rq.Events():
+            return inspector.events(controller, query.turn, query.run, query.start)
+        case rq.Export():
+            return pane.session.to_html() if query.format == "html" else pane.session.to_markdown()
+    raise UsageError("This page is newer than the kernel's agentwidget. Run the cell again.")
+
+
+def _decide(choices: list[rq.Choice], controller: Controller) -> None:
+    pending = {call.key: call for call in controller.snapshot().conversation.pending}
+    if any(choice.key not in pending for choice in choices):
+        raise UsageError("That call has been decided already, so this click changed nothing.")
+    decisions = {choice.key: _decision(pending[choice.key], choice) for choice in choices}
+    always = [pending[c.key].name for c in choices if c.always and c.decision == "approve"]
+    controller.decide(decisions, "widget", always)
+
+
+def _decision(call: Call, choice: rq.Choice) -> Decision:
+    match choice.decision:
+        case "approve":
+            return Approve()
+        case "edit":
+            return edit_of(call, choice.edits)
+        case "reject":
+            return Reject(choice.text.strip() or None)
+        case "respond":
+            return Respond(typed_json(choice.text, "The answer") if choice.as_json else choice.text)

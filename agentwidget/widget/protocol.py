@@ -1,0 +1,320 @@
+"""What the kernel tells the page. js/src/protocol.ts is generated from it."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from ..conversation.events import Status
+from ..render.display import CallState
+
+DecisionKind = Literal["approve", "edit", "reject", "respond"]
+FieldKind = Literal["string", "number", "boolean", "list", "dict", "any"]
+
+
+class Data(Struct, frozen=True, rename="camel"):
+    """The base of everything on the wire."""
+
+
+# What the page draws. Values travel as text, because JavaScript rounds numbers.
+
+
+class TextPart(Data, frozen=True, tag_field="kind", tag="text"):
+    """A message of the answer."""
+
+    agent: str | None
+    text: str
+    done: bool
+
+
+class ReasoningPart(TextPart, frozen=True, tag="reasoning"):
+    """A piece of reasoning."""
+
+
+class FieldSource(Data, frozen=True):
+    """An argument's exact name and value, for editing."""
+
+    name: str
+    text: str
+
+
+class Field(Data, frozen=True):
+    """An argument, with unseen characters named between ⟦ and ⟧. `rest` counts what was cut."""
+
+    name: str
+    kind: FieldKind
+    text: str
+    rest: int
+    was: str | None
+    source: FieldSource | None
+
+
+class TextResult(Data, frozen=True, tag="text"):
+    """A tool's result as text."""
+
+    text: str
+    rest: int
+    is_json: bool
+
+
+class TableResult(Data, frozen=True, tag="table"):
+    """A tool's result as a table. `rest` counts rows, and `isCut` is about cells."""
+
+    columns: list[str]
+    rows: list[list[str]]
+    rest: int
+    is_cut: bool
+
+
+class Approval(Data, frozen=True):
+    """A call's need for a decision. It is open until the decision has been sent."""
+
+    is_open: bool
+    allowed: list[DecisionKind]
+    description: str | None
+    is_question: bool
+    note: str | None
+    decision: DecisionKind | None
+    verdict: str | None
+    said: str | None
+
+
+class CallPart(Data, frozen=True, tag_field="kind", tag="call"):
+    """A tool call."""
+
+    key: str
+    agent: str | None
+    name: str
+    state: CallState
+    seconds: float | None
+    summary: str
+    fields: list[Field]
+    result: TextResult | TableResult | None
+    approval: Approval | None
+
+
+Part = TextPart | ReasoningPart | CallPart
+
+
+class Source(Data, frozen=True):
+    """A citation."""
+
+    title: str
+    url: str | None
+
+
+class TraceLink(Data, frozen=True):
+    """A run's trace, and how it was found."""
+
+    id: str | None
+    url: str | None
+    match: Literal["id", "time", "session"]
+
+
+class Tokens(Data, frozen=True):
+    """A turn's token counts."""
+
+    input: int
+    output: int
+
+
+class Rating(Data, frozen=True):
+    """A person's feedback."""
+
+    value: bool | None
+    comment: str | None
+    correction: str | None
+
+
+class FeedbackStatus(Data, frozen=True):
+    """Where the feedback is."""
+
+    state: Literal["saving", "saved", "kept", "failed"]
+    message: str
+
+
+class Head(Data, frozen=True):
+    """A turn, apart from its parts."""
+
+    index: int
+    prompt: str
+    status: Status
+    is_live: bool
+    error: str | None
+    notice: str | None
+    activity: str | None
+    is_superseded: bool
+    can_rejoin: bool
+    part_count: int
+    citations: list[Source]
+    traces: list[TraceLink]
+    first_token_seconds: float | None
+    seconds: float | None
+    tokens: Tokens | None
+    rating: Rating | None
+    feedback: FeedbackStatus | None
+
+
+class TurnView(Data, frozen=True):
+    """A whole turn."""
+
+    head: Head
+    parts: list[Part]
+
+
+class Agent(Data, frozen=True):
+    """A pane, apart from its turns."""
+
+    name: str
+    kind: str | None
+    intro: str | None
+    suggestions: list[str]
+    is_recording: bool
+    links: dict[str, str]
+    is_connecting: bool
+    failure: str | None
+    problem: str | None
+    always_allowed: list[str]
+    revisable_from: int
+
+
+class OtherConversation(Data, frozen=True):
+    """A conversation of the widget that is not on screen."""
+
+    key: int
+    name: str
+    prompt: str
+    turns: int
+    status: Status
+
+
+class Round(Data, frozen=True):
+    """A prompt that was compared. `runs` changes whenever a column runs again for it."""
+
+    prompt: str
+    is_over: bool
+    runs: int
+
+
+class SettingsView(Data, frozen=True):
+    """What the settings form begins with."""
+
+    mode: str
+    modes: list[str]
+    model: str
+    models: list[str]
+    custom_inputs: str
+    session_id: str
+
+
+class ListedAgent(Data, frozen=True):
+    """A row of the picker."""
+
+    name: str
+    target: str
+    state: str
+    ready: bool
+    description: str
+
+
+class AgentList(Data, frozen=True):
+    """A workspace's agents."""
+
+    host: str
+    agents: list[ListedAgent]
+
+
+# Patches, from the kernel.
+
+
+class _Patch(Data, frozen=True, tag_field="op"):
+    """The base of every patch."""
+
+
+class Shell(_Patch, frozen=True, tag="shell"):
+    """Sets what stands around the panes."""
+
+    mode: Literal["chat", "pick", "compare", "rerun"]
+    panes: list[int]
+    others: list[OtherConversation]
+    rounds: list[Round]
+    problem: str | None
+
+
+class SetPane(_Patch, frozen=True, tag="pane"):
+    """Sets a whole pane."""
+
+    pane: int
+    agent: Agent
+    turns: list[TurnView]
+
+
+class SetAgent(_Patch, frozen=True, tag="agent"):
+    """Sets a pane's agent."""
+
+    pane: int
+    agent: Agent
+
+
+class AddTurn(_Patch, frozen=True, tag="turn"):
+    """Adds the newest turn."""
+
+    pane: int
+    head: Head
+    parts: list[Part]
+
+
+class AddEarlier(_Patch, frozen=True, tag="earlier"):
+    """Adds turns before the first one shown."""
+
+    pane: int
+    turns: list[TurnView]
+
+
+class SetHead(_Patch, frozen=True, tag="head"):
+    """Sets a turn's head, and drops the parts beyond its count."""
+
+    pane: int
+    turn: int
+    head: Head
+
+
+class SetPart(_Patch, frozen=True, tag="part"):
+    """Sets a part, or adds the next one."""
+
+    pane: int
+    turn: int
+    index: int
+    part: Part
+
+
+class Append(_Patch, frozen=True, tag="append"):
+    """Adds to a text."""
+
+    pane: int
+    turn: int
+    index: int
+    text: str
+    done: bool
+
+
+class Reply(_Patch, frozen=True, tag="reply", omit_defaults=True):
+    """Answers the request with this id."""
+
+    id: str
+    value: Any = None
+    error: str | None = None
+
+
+PanePatch = SetAgent | AddTurn | AddEarlier | SetHead | SetPart | Append
+StatePatch = PanePatch | Shell | SetPane
+Patch = StatePatch | Reply
+
+
+class Message(Data, frozen=True):
+    """The text between two numbers of the stream. With no `after`, a page may start from it."""
+
+    after: int | None
+    to: int
+    text: str

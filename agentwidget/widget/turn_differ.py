@@ -1,0 +1,68 @@
+"""Compares a turn with what the page has been told of it, so that only the difference is sent."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..conversation.parts import Call, Text
+from ..conversation.state import TurnState
+from ..render.display import call_state
+from .call_view import call_view
+from .protocol import (
+    Append,
+    CallPart,
+    PanePatch,
+    Part,
+    ReasoningPart,
+    SetHead,
+    SetPart,
+    TextPart,
+    TurnView,
+)
+from .views import head_view
+
+
+class TurnDiffer:
+    """The page's copy of one turn. A part that has not changed is the same object as before."""
+
+    def __init__(self, pane: int, turn: TurnState) -> None:
+        self._pane = pane
+        self._turn = turn
+        self.view = TurnView(head_view(turn), [_part_view(part, turn) for part in turn.parts])
+
+    def changes(self, turn: TurnState) -> Iterator[PanePatch]:
+        """The patches that bring the page's copy up to this state of the turn."""
+        if turn is self._turn:
+            return
+        told, views = self._turn.parts, self.view.parts[: len(turn.parts)]
+        for index, part in enumerate(turn.parts):
+            old = views[index] if index < len(told) else None
+            state = old.state if isinstance(old, CallPart) else None
+            if (
+                old
+                and part is told[index]
+                and (isinstance(part, Text) or state == call_state(part, turn))
+            ):
+                continue
+            views[index : index + 1] = [new := _part_view(part, turn)]
+            if new == old:
+                continue
+            if isinstance(old, TextPart) and isinstance(new, TextPart) and _extends(new, old):
+                yield Append(self._pane, turn.index, index, new.text[len(old.text) :], new.done)
+            else:
+                yield SetPart(self._pane, turn.index, index, new)
+        if (head := head_view(turn)) != self.view.head:
+            yield SetHead(self._pane, turn.index, head)
+        self._turn, self.view = turn, TurnView(head, views)
+
+
+def _part_view(part: Text | Call, turn: TurnState) -> Part:
+    if isinstance(part, Text):
+        return (TextPart if part.kind == "text" else ReasoningPart)(
+            part.agent, part.text, part.done
+        )
+    return call_view(part, call_state(part, turn))
+
+
+def _extends(new: TextPart, old: TextPart) -> bool:
+    return (type(new), new.agent) == (type(old), old.agent) and new.text.startswith(old.text)

@@ -1,0 +1,1 @@
+"""Tools for debugging an agent: comparison, reruns, replay, the inspector and snippets."""

@@ -1,0 +1,189 @@
+"""What was sent and what came back in a turn, as plain data of a bounded size."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from ..conversation.errors import UsageError
+from ..conversation.run_log import Timed, by_run
+from ..render.truncate import Clip, clip, optional_clip, shortened
+from ..session.controller import Controller
+from ..transport.exchange import KEPT_TURNS, Exchange
+from ..transport.secret_names import HIDDEN, SECRET_NAME
+from ..workspace.targets import Target
+from .snippets import HttpCall, Snippet, how_to_sign_in, snippets
+
+# Characters that a turn's runs share for each purpose.
+_EVENTS_ROOM = 400_000
+_REQUEST_ROOM = 200_000
+_LONGEST_EVENT = 20_000
+_PER_EVENT = 100
+
+
+class RawEvent(Clip):
+    """What arrived, and how many seconds into the run."""
+
+    at: float
+
+
+class SentRequest(Struct):
+    """An HTTP request, without its credentials."""
+
+    method: str
+    url: str
+    headers: dict[str, str]
+    body: Clip
+
+
+class RunInspection(Struct):
+    """A run's request, and the first page of its `total` events."""
+
+    run: int
+    request: SentRequest | None
+    snippets: list[Snippet]
+    note: str
+    source: str
+    total: int
+    events: list[RawEvent]
+
+
+class Inspection(Struct):
+    """All that the inspector shows of a turn."""
+
+    custom_outputs: Clip | None
+    unknown_events: Clip | None
+    runs: list[RunInspection]
+
+
+def inspect(controller: Controller, index: int) -> Inspection:
+    turn, runs, all_secrets = controller.turn(index), [], set()
+    share = max(1, len(turn.runs))
+    logged = by_run(controller.log(), index)
+    for number, (run, entries) in enumerate(zip(turn.runs, logged, strict=False)):
+        exchanges = controller.exchanges.of(index, number)
+        secrets, lines = _secrets(controller, exchanges), _lines(exchanges, entries)
+        all_secrets |= secrets
+        request = _request(controller, exchanges, secrets, _REQUEST_ROOM // share)
+        page = list(_page(run.started_at, lines, secrets, _EVENTS_ROOM // share))
+        runs.append(
+            RunInspection(number, *request, "wire" if exchanges else "log", len(lines), page)
+        )
+    custom_outputs, unknown_events = (
+        optional_clip(_without(all_secrets, value), _REQUEST_ROOM // 2)
+        for value in (turn.custom_outputs, list(turn.unknown_events) or None)
+    )
+    return Inspection(custom_outputs, unknown_events, runs)
+
+
+def events(controller: Controller, index: int, run: int, start: int) -> list[RawEvent]:
+    """The page of a run's events that begins at `start`."""
+    logged = by_run(controller.log(), index)
+    if run not in range(len(logged)) or start < 0:
+        raise UsageError("The turn has no such run or event. Open the inspector again.")
+    exchanges, began = (
+        controller.exchanges.of(index, run),
+        controller.turn(index).runs[run].started_at,
+    )
+    lines = _lines(exchanges, logged[run])[start:]
+    return list(_page(began, lines, _secrets(controller, exchanges), _EVENTS_ROOM))
+
+
+def _lines(exchanges: list[Exchange], entries: list[Timed]) -> list[tuple[float, Any]]:
+    """What crossed the wire; failing that, the typed events."""
+    lines: list[tuple[float, Any]] = []
+    for exchange in exchanges:
+        outcome = exchange.status or "no answer"
+        lines.append((exchange.sent_at, f"{exchange.method} {exchange.url} -> {outcome}"))
+        lines += exchange.frames
+        if exchange.left_out:
+            lines.append((lines[-1][0], f"{exchange.left_out:,} more were too large to keep."))
+    return lines or list(entries)
+
+
+def _page(
+    began: float, lines: list[tuple[float, Any]], secrets: set[str], room: int
+) -> Iterator[RawEvent]:
+    for at, line in lines:
+        if not isinstance(line, str):
+            line = json.dumps(msgspec.to_builtins(line), ensure_ascii=False)
+        shown = clip(_without(secrets, line), min(room, _LONGEST_EVENT) if room > 0 else 0)
+        yield RawEvent(shown.text, shown.cut, round(at - began, 3))
+        room -= len(shown.text) + _PER_EVENT
+        if room < _LONGEST_EVENT:  # So that no event is cut merely for being last on its page.
+            return
+
+
+def _request(
+    controller: Controller, exchanges: list[Exchange], secrets: set[str], room: int
+) -> tuple[SentRequest | None, list[Snippet], str]:
+    """The request, its snippets, and a note on them."""
+    exchange = next((e for e in exchanges if isinstance(e.body, dict)), None)
+    if exchange is None:
+        note = (
+            "There is no HTTP request to show: the agent is in this kernel, the turn comes from "
+            f"a file or was never sent, or it is over {KEPT_TURNS} turns old."
+        )
+        return None, [], note
+    call = _call(controller, exchange, _without(secrets, exchange.body))
+    url = shortened(call.url, _LONGEST_EVENT)
+    request = SentRequest(exchange.method, url, call.headers, clip(call.body, room))
+    if len(json.dumps(call.body, ensure_ascii=False)) > room:
+        return request, [], "The request is too large to copy as code."
+    target = controller.address.target
+    notes = [
+        how_to_sign_in(call),
+        secrets and f"Put your secrets back in place of {HIDDEN}.",
+        isinstance(target, Target) and target.params and "Add your URL's query; it is left out.",
+        "With this id the server returns the stored run; a new UUID starts another."
+        if "id" in call.body
+        else "Sending this runs the agent, and its tools, again.",
+    ]
+    return request, snippets(call), " ".join(note for note in notes if isinstance(note, str))
+
+
+def _call(controller: Controller, exchange: Exchange, body: dict[str, Any]) -> HttpCall:
+    target, now = controller.address.target, controller.snapshot()
+    agent, options = now.agent, now.options
+    app = endpoint = None
+    own_headers = list(options["headers"] or ())
+    if isinstance(target, Target):
+        own_headers += [name for name in target.headers if name not in own_headers]
+        if agent and (target.kind != "url" or agent.links):  # The workspace knows it by name.
+            is_endpoint = "/serving-endpoints/" in exchange.url
+            app, endpoint = (None, agent.name) if is_endpoint else (agent.name, None)
+    client = options["workspace"]
+    profile = options["profile"] or (client.config.profile if client else None)
+    return HttpCall(exchange.url, dict(exchange.headers), body, app, endpoint, profile, own_headers)
+
+
+def _secrets(controller: Controller, exchanges: list[Exchange]) -> set[str]:
+    """Values that the request passes under a name such as "api_key" or "access_token"."""
+    found = set()
+    level = [controller.snapshot().options["custom_inputs"], *(e.body for e in exchanges)]
+    for value in level:
+        if isinstance(value, dict):
+            for name, item in value.items():
+                if isinstance(item, str) and len(item) >= 8 and SECRET_NAME.search(str(name)):
+                    found.add(item)
+            level += value.values()
+        elif isinstance(value, list):
+            level += value
+    return found
+
+
+def _without(secrets: set[str], value: Any) -> Any:
+    if not secrets:
+        return value
+    if isinstance(value, str):
+        for secret in secrets:
+            value = value.replace(secret, HIDDEN).replace(json.dumps(secret)[1:-1], HIDDEN)
+    elif isinstance(value, dict):
+        return {name: _without(secrets, item) for name, item in value.items()}
+    elif isinstance(value, list):
+        return [_without(secrets, item) for item in value]
+    return value

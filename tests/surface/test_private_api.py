@@ -1,0 +1,33 @@
+"""The private members of dependencies that agentwidget/private_api.py reads are still there."""
+
+import mlflow
+from databricks.sdk import WorkspaceClient
+from mlflow.genai.utils import data_validation
+
+from agentwidget import private_api
+from tests.standins.workspace import FakeWorkspace
+
+
+def test_the_sdk_keeps_custom_headers():
+    with FakeWorkspace() as workspace:
+        client = WorkspaceClient(**workspace.settings("pat"), custom_headers={"X-Team": "shop"})
+    assert private_api.custom_headers(client.config) == {"X-Team": "shop"}
+
+
+def test_a_loaded_model_keeps_its_context(tmp_path):
+    class Model(mlflow.pyfunc.PythonModel):
+        def predict(self, context, model_input: list[str], params=None):
+            return model_input
+
+    settings = {"model_config": {"greeting": "Hi"}, "pip_requirements": []}
+    mlflow.pyfunc.save_model(tmp_path / "model", python_model=Model(), **settings)
+    loaded = mlflow.pyfunc.load_model(tmp_path / "model")
+    assert private_api.model_context(loaded).model_config == {"greeting": "Hi"}
+
+
+def test_mlflows_trial_call_is_recognized():
+    seen = []
+    data_validation.check_model_prediction(
+        lambda a: seen.append(private_api.is_mlflow_probe()), {"a": 1}
+    )
+    assert seen == [True] and not private_api.is_mlflow_probe()
