@@ -11,16 +11,20 @@ from .parts import Text, joined
 _FEW_IDS = 8
 """An id that comes back within this many deltas shows that the server's ids are stable."""
 _SPACE = re.compile(r"\s*")
+_NEAR_THE_ENDS = 16
+"""A finished message restates drafts from one of the first or the latest few on."""
+_TAGS = ("<name>", "<think>")
 _SENTENCE_END = tuple(".!?:。！？>")
 
 
 def runs_on(before: str, after: str) -> bool:
-    """Whether two deltas with different ids read as one message, rather than as two."""
-    if before[-1:].isspace() or not (
-        after[:1].isupper() or after.startswith(("<name>", "<think>"))
-    ):
+    """Whether two deltas that may belong to different messages read as one."""
+    first = after[:1]
+    if before[-1:].isspace() or not (first.isalpha() or first in "#*<|`"):
         return True
-    return not (before.endswith(_SENTENCE_END) or " " in before.strip())
+    if before.endswith(_SENTENCE_END):
+        return first.islower()
+    return not (" " in before.strip() and (first.isupper() or after.startswith(_TAGS)))
 
 
 @dataclass(eq=False, slots=True)
@@ -68,12 +72,21 @@ class Drafts:
         self._before_restart: list[Draft] = []
         self._loose: Draft | None = None
         """The newest draft, as long as each of its deltas has had a new id."""
-        self._loose_ids: dict[str | None, None] = {}
+        self._loose_ids: dict[str | None, str] = {}
+        """Its ids, each with its first delta."""
 
     def append(self, text: str, id: str | None, agent: str | None) -> None:
-        if self._loose and self._is_early_repeat(id):
+        # LiteLLM's ids are a hash of the delta, so there a repeated word repeats its id.
+        is_hash = len(self._loose_ids) > 1 and self._loose_ids.get(id) == text
+        if self._loose and self._is_early_repeat(id) and not is_hash:
             self._separate()
         draft, loose = self._open.get(id), self._loose
+        if draft and draft in self._before_call:
+            self._before_call.remove(draft)
+            if _is_finished(draft.text) or not runs_on(draft.text, text):
+                self._close(draft)
+                self._sealed.append(draft)
+                draft.done, draft = True, None
         if draft is None:
             is_last = loose and loose is self._parts[-1] and loose.agent == agent
             if loose and is_last and (len(loose.chunks) > 2 or runs_on(loose.chunks[-1], text)):
@@ -81,7 +94,7 @@ class Drafts:
             else:
                 draft = self._loose = self._open[id] = self._add(id, agent)
                 self._loose_ids = {}
-            self._loose_ids[id] = None
+            self._loose_ids.setdefault(id, text)
         draft.chunks.append(text)
 
     def finish(self, text: str, id: str | None, agent: str | None) -> None:
@@ -141,10 +154,12 @@ class Drafts:
         return self._loose if id in self._loose_ids else self._open.get(id)
 
     def _is_early_repeat(self, id: str | None) -> bool:
-        return id in self._loose_ids and len(self._loose_ids) <= _FEW_IDS
+        count = len(self._loose.chunks) if self._loose else 0
+        return id in self._loose_ids and len(self._loose_ids) == count <= _FEW_IDS
 
     def _close(self, draft: Draft) -> None:
-        del self._open[draft.id]
+        if self._open.get(draft.id) is draft:
+            del self._open[draft.id]
         if draft is self._loose:
             self._loose, self._loose_ids = None, {}
 
@@ -172,13 +187,18 @@ class Drafts:
             if draft and draft.text == text:
                 return [draft], text
         sealed = len(self._sealed)
-        for first in range(len(drafts)):
+        starts = range(len(drafts))
+        for first in dict.fromkeys([*starts[:_NEAR_THE_ENDS], *starts[-_NEAR_THE_ENDS:]]):
             ends = _spelled_by(text, drafts, first)
             run, kept = drafts[first : first + len(ends)], max(0, min(sealed - first, len(ends)))
             is_exact = bool(run) and not text[ends[-1] :].strip()
             is_current = len(run) > kept and run[-1] not in self._before_call
-            if (is_exact or is_current) and (own is None or own in run):
+            is_anothers = is_exact and own and not _is_within(own.text, text)
+            if (is_exact or is_current) and (own is None or own in run or is_anothers):
                 del self._sealed[first : first + kept]
+                is_one = 0 < kept < len(run) and id and all(draft.id == id for draft in run)
+                if is_one and not _is_finished(run[kept - 1].text):  # A parallel call split it.
+                    return run, text
                 rest = text[ends[kept - 1] :].lstrip("\n") if kept else text
                 return run[kept:], rest if rest.strip() or len(run) > kept else ""
         if own and not (id is None and own in self._before_call):
@@ -189,6 +209,10 @@ class Drafts:
             if is_same and draft not in self._before_call:
                 return [draft], text
         return [], text
+
+
+def _is_finished(text: str) -> bool:
+    return text.rstrip(" ").endswith((*_SENTENCE_END, "\n"))
 
 
 def _spelled_by(text: str, drafts: list[Draft], first: int) -> list[int]:

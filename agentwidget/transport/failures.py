@@ -85,7 +85,7 @@ def status_failure(
         cause, advice = "refused the request", "Check the prompt and the options."
     if retry_after:
         advice += f" It asks for a pause of {retry_after:.0f} s."
-    detail = f": {sentence(error_text(body))}" if body else "."
+    detail = f": {sentence(error_text(body).removesuffix(f' ({status})'))}" if body else "."
     turned_away = status == 503 and retry_after is not None
     error = RequestError(
         f"{subject.replace('the ', 'The ', 1)} {cause} (HTTP {status}){detail} {advice}",

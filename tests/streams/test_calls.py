@@ -2,7 +2,7 @@
 
 import pytest
 
-from .wire import added, call, calls_of, chunk, completed, done, piece, result
+from .wire import ARGUMENTS, added, call, calls_of, chunk, completed, done, piece, pieces, result
 
 ONE = [("pay", {"n": 1})]
 TWO = [("pay", {"n": 1}), ("pay", {"n": 2})]
@@ -117,3 +117,27 @@ def test_a_tool_search_and_its_result_have_no_id_in_common(responses):
 def test_a_failed_search_is_a_failed_call(responses):
     [call] = responses(done({"type": "web_search_call", "id": "w", "status": "failed"})).tool_calls
     assert call.failed
+
+
+START = piece(0, "", "c", "lookup")
+ONE_CALL = {
+    "arguments sent again": [pieces(p) for p in (START, piece(0, ARGUMENTS), piece(0, ARGUMENTS))],
+    "{} after the arguments": [pieces(p) for p in (START, piece(0, ARGUMENTS), piece(0, "{}"))],
+    "same id, next index": [pieces(START), pieces(piece(1, ARGUMENTS, "c", "lookup"))],
+    "{} first, then id and name again": [
+        pieces(piece(0, text, "c", "lookup")) for text in ("{}", ARGUMENTS)
+    ],
+    "cumulative": [pieces(piece(0, text, "c", "lookup")) for text in ('{"q"', ARGUMENTS)],
+    "finish_reason on each": [
+        pieces(p, finish="tool_calls") for p in (START, piece(0, '{"q":'), piece(0, " 1}"))
+    ],
+    "id again after the finish": [
+        pieces(piece(0, ARGUMENTS, "c", "lookup"), finish="tool_calls"),
+        pieces(piece(0, "", "c")),
+    ],
+}
+
+
+@pytest.mark.parametrize("shape", ONE_CALL)
+def test_one_call(chat, shape):
+    assert calls_of(chat(*ONE_CALL[shape], chunk("tool_calls"))) == [("lookup", {"q": 1})]

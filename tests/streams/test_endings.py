@@ -2,7 +2,18 @@
 
 import pytest
 
-from .wire import AGENT_SERVER, COMPLETED, body, call, chunk, delta, done, result
+from .wire import (
+    AGENT_SERVER,
+    COMPLETED,
+    body,
+    call,
+    chunk,
+    delta,
+    done,
+    message,
+    result,
+    unstreamed,
+)
 
 WHOLE = {
     "responses": body(delta("It shipped."), COMPLETED),
@@ -101,3 +112,28 @@ def test_events_with_no_blank_line_between_them(play, protocol):
 def test_a_turn_that_shows_nothing_says_why(chat, said, why):
     assert why in chat(said).notice
     assert chat(said, chunk(content="Here.")).notice is None
+
+
+@pytest.mark.parametrize(
+    "reason",
+    ["content_filter: PROHIBITED_CONTENT", "content_filter: RECITATION", "SAFETY", "time_limit"],
+)
+def test_a_cut_off_answer_fails(chat, reason):
+    assert chat(chunk(content="It shi"), chunk(reason)).status == "failed"
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        {"object": "error", "message": "Worker died", "type": "InternalServerError", "code": 500},
+        [{"error": {"code": 503, "message": "Worker died"}}],
+    ],
+)
+def test_an_error_frame_fails(chat, error):
+    turn = chat(chunk(content="It shi"), error)
+    assert turn.status == "failed" and "Worker died" in turn.error
+
+
+def test_an_unstreamed_answer_in_progress_is_not_completed(canned, play):
+    answer = {"status": "in_progress", "output": [message("It shi")]}
+    assert unstreamed(canned, play, "responses", answer).status != "completed"

@@ -1,13 +1,28 @@
 """What is sent: history that models accept, and MLflow's fields only to MLflow."""
 
+import contextlib
+import json
+
 import pytest
 from langchain_core.messages import AIMessage, AIMessageChunk, ToolMessage
 
-from agentwidget import AgentError, Respond
+from agentwidget import AgentError, Respond, Session
 from tests.standins.invocations import InvocationsServer
 from tests.survival.canned import DONE, frames
 
-from .wire import AGENT_SERVER, call, calls_of, chunk, done, message, piece, result
+from .wire import (
+    AGENT_SERVER,
+    ARGUMENTS,
+    body,
+    call,
+    calls_of,
+    chunk,
+    done,
+    message,
+    piece,
+    pieces,
+    result,
+)
 
 
 def two_turns(canned, session, *events):
@@ -100,3 +115,31 @@ def test_a_record_is_not_read_as_its_keys(connect):
     with pytest.raises(AgentError, match="not an answer") as caught:
         connect(lambda _messages: Prediction()).ask("hi")
     assert caught.value.turn.text == ""
+
+
+def second_request(canned, protocol, *events):
+    canned.chunks = [body(*events), DONE]
+    with Session(canned.url, protocol=protocol) as session:
+        for prompt in ("one", "two"):
+            with contextlib.suppress(AgentError):
+                session.ask(prompt)
+    return canned.posts[-1]
+
+
+@pytest.mark.parametrize("finish", ["tool_calls", "length"])
+def test_chat_history_has_json_arguments(canned, finish):
+    events = pieces(piece(0, '{"q": "a', "c", "lookup")), chunk(finish)
+    for sent in second_request(canned, "chat", *events)["messages"]:
+        for made in sent.get("tool_calls", []):
+            assert isinstance(json.loads(made["function"]["arguments"]), dict)
+
+
+def test_responses_history_has_json_arguments(canned):
+    for item in second_request(canned, "responses", done(call(arguments='{"q": "a')))["input"]:
+        assert isinstance(json.loads(item.get("arguments", "{}")), dict)
+
+
+def test_history_has_no_call_id_twice(canned):
+    made = pieces(piece(0, ARGUMENTS, "call_0", "f"), piece(1, '{"q": 2}', "call_0", "f"))
+    sent = second_request(canned, "chat", made, chunk("tool_calls"))["messages"]
+    assert len({call["id"] for call in sent[1]["tool_calls"]}) == 2

@@ -2,7 +2,18 @@
 
 import pytest
 
-from .wire import added, call, chunk, completed, delta, done, message, reasoning, result, thought
+from .wire import (
+    added,
+    call,
+    chunk,
+    completed,
+    delta,
+    done,
+    message,
+    reasoning,
+    result,
+    thought,
+)
 
 TOOL = [done(call()), done(result("late"))]
 WORDS = ["It", " shipped", ".", "\n", "\n", "So", " did", " mine", "."]
@@ -171,3 +182,34 @@ def test_a_second_choice_is_not_mixed_in(chat):
 @pytest.mark.parametrize(("content", "text"), [({"age": 32}, '{"age": 32}'), (0, "0")])
 def test_content_that_the_server_parsed_as_json(chat, content, text):
     assert chat(chunk(content=content)).text == text
+
+
+def test_a_tag_mentioned_after_reasoning_came_in_its_own_field(chat):
+    answer = "Qwen ends its reasoning with </think>, then answers."
+    turn = chat(chunk(reasoning_content="Hm."), chunk(content=answer), chunk("stop"))
+    assert (turn.text, turn.reasoning) == (answer, "Hm.")
+
+
+def test_a_tag_in_indented_code(chat):
+    answer = 'Use:\n\n    text.split("</think>")[-1]\n\nDone.'
+    assert chat(chunk(content=answer), chunk("stop")).text == answer
+
+
+def test_litellms_signed_block_restates_the_reasoning(chat):
+    def block(text, **fields):
+        return [{"type": "thinking", "thinking": text, **fields}]
+
+    turn = chat(
+        *(chunk(reasoning_content=text, thinking_blocks=block(text)) for text in ("Hm ", "ok.")),
+        chunk(reasoning_content="", thinking_blocks=block("Hm ok.", signature="s")),
+        chunk("stop", content="Four"),
+    )
+    assert turn.reasoning == "Hm ok."
+
+
+@pytest.mark.parametrize("closes", [True, False])
+def test_ids_that_are_a_hash_of_the_delta(responses, closes):
+    words = ["The", " user", " wants", " the", " user", " id", "."]
+    output = [reasoning("".join(words)), message("Hi")] * closes
+    deltas = [thought(word, f"rs_{word}", output_index=0) for word in words]
+    assert responses(*deltas, delta("Hi"), completed(*output)).reasoning == "".join(words)

@@ -1,8 +1,11 @@
 """Short ways to write events of the two formats."""
 
+import json
+
 from tests.survival.canned import frames
 
 AGENT_SERVER = {"use_case": "agent", "agent_api": "responses"}
+ARGUMENTS = '{"q": 1}'
 COMPLETED = {"type": "response.completed", "response": {"status": "completed"}}
 
 
@@ -58,3 +61,16 @@ def body(*events):
 
 def calls_of(turn):
     return [(call.name, call.arguments) for call in turn.tool_calls]
+
+
+def pieces(*given, finish=None):
+    return chunk(finish, tool_calls=list(given))
+
+
+def order(turn):
+    return [getattr(part, "text", None) or part.name for part in turn.parts]
+
+
+def unstreamed(canned, play, protocol, answer):
+    canned.content_type = "application/json"
+    return play(protocol, json.dumps(answer).encode())

@@ -8,8 +8,8 @@ from typing import Any
 from ...conversation import events as ev
 from ...transport.json_access import dig, has_content, items, number_at, text_at
 from .chat_calls import CallAssembler, PartialCall
-from .common_fields import METADATA_FIELDS, arguments_of, error_in, has_metadata, tokens_used
-from .content import annotations_of, plain_text
+from .common_fields import METADATA_FIELDS, error_in, has_metadata, tokens_used
+from .content import citation, plain_text
 from .reader import Reader
 
 # Each set has the fields that are read, then those that only describe the request or the server.
@@ -44,6 +44,7 @@ class ChatReader(Reader):
         self._messages = 0
         self._message_id = "message-0"
         self._has_streamed = self._has_called = False
+        self._reasoning_fields: tuple[str, ...] = _REASONING_FIELDS + _REASONING_LISTS
         self._first_choice: int | None = None
         self._alternatives: set[int | None] = set()
 
@@ -61,19 +62,19 @@ class ChatReader(Reader):
 
     def answer(self, body: Any) -> Iterator[ev.Output]:
         if not isinstance(body, dict):
-            yield ev.Unknown(body)
+            yield from self._odd_frame(body)
             return
         has_failed = self._note_error(body)
         # Groq reports usage under a key of its own. Where every chunk has one, it is cumulative.
         for holder in (body, *body.values(), *items(body, "choices")):
-            self._usage = tokens_used(dig(holder, "usage")) or self._usage
+            usage = tokens_used(dig(holder, "usage"))
+            self._usage = usage if usage and (usage.input or usage.output) else self._usage or usage
         if "choices" in body:
             for choice in items(body, "choices"):
                 yield from self._choice(choice)
         elif isinstance(body.get("delta"), dict) or "messages" in body:
             for message in items(body, "messages"):
-                self._begin_message()
-                yield from self._message(message, has_whole_calls=True)
+                yield from self._whole_message(message)
             yield from self._message(body.get("delta"), has_whole_calls=True)
             yield from self._finish(text_at(body, "finish_reason"))
         elif not (has_failed or has_metadata(body) or "usage" in body):
@@ -87,9 +88,12 @@ class ChatReader(Reader):
         return bool({"choices", "messages"} & body.keys() or error_in(body))
 
     def flush(self) -> Iterator[ev.Output]:
+        yield from self._end_model_call()
+        yield from self._calls.settle()
+
+    def _end_model_call(self) -> Iterator[ev.Output]:
         yield from self._splitter.flush()
         yield from self._finish_calls()
-        yield from self._calls.settle()
         if self._usage:
             yield self._usage
         self._usage = None
@@ -100,17 +104,17 @@ class ChatReader(Reader):
             return
         self._note_error(choice)
         delta, message = choice.get("delta"), choice.get("message")
-        if has_content(delta):
+        is_last = "delta" not in choice or choice.get("finish_reason")
+        has_news = isinstance(delta, dict) and has_content({**delta, "role": None})
+        if has_news:
             self._has_streamed = True
             yield from self._message(delta, has_whole_calls=False)
-        elif not has_content(message):
+        elif not (isinstance(message, dict) and has_content(message)):
             yield from self._splitter.delta(choice.get("text"), self._message_id)
-        elif self._has_streamed and isinstance(message, dict):  # It restates the deltas.
-            yield from self._splitter.message(message.get("content"), self._message_id)
-            if not self._has_called:
-                yield from self._take_calls(message, has_whole_calls=True)
-        else:
+        elif not self._has_streamed:
             yield from self._message(message, has_whole_calls=True)
+        elif is_last:
+            yield from self._restated(message)
         yield from self._finish(text_at(choice, "finish_reason"))
         yield from self._leftovers(choice, _CHOICE_FIELDS)
 
@@ -133,8 +137,7 @@ class ChatReader(Reader):
             return
         if role == "tool":
             self.is_closed = False
-            yield from self._splitter.flush()
-            yield from self._finish_calls()
+            yield from self._end_model_call()
             id, output = text_at(message, "tool_call_id"), plain_text(message.get("content"))
             yield from self._calls.result(id, output, False, name)
             yield from self._leftovers(message, _MESSAGE_FIELDS | {"tool_call_id"})
@@ -143,17 +146,19 @@ class ChatReader(Reader):
             self._speaker = name
             yield ev.HandedOver(name)
         id = text_at(message, "id") or self._message_id
-        if thought := _reasoning(message):
-            self.is_closed = False
+        if thought := self._reasoning(message):
+            self.is_closed, self._splitter.has_reasoned = False, True
             yield ev.ReasoningDelta(thought, id)
         spoken = text_at(message, "audio", "transcript")
         for content in filter(
             has_content, (message.get("content"), message.get("refusal"), spoken)
         ):
+            if self.is_closed:
+                yield from self._finish_calls()
             self.is_closed = False
             yield from self._calls.settle()
             yield from self._splitter.delta(content, id)
-        yield from annotations_of(message)
+        yield from map(citation, items(message, "annotations"))
         yield from self._take_calls(message, has_whole_calls=has_whole_calls)
         yield from self._leftovers(message, _MESSAGE_FIELDS)
 
@@ -166,36 +171,62 @@ class ChatReader(Reader):
                 self._pieces.add(call, is_whole=has_whole_calls)
             if isinstance(piece, dict):
                 yield from self._leftovers(piece, _CALL_FIELDS)
+            if isinstance(function := dig(piece, "function"), dict):
+                yield from self._leftovers(function, {"name", "arguments"})
         if has_whole_calls:
             yield from self._finish_calls()
 
     def _finish(self, reason: str | None) -> Iterator[ev.Output]:
         if reason:
-            self._note_stop_reason(reason)
-            yield from self._finish_calls()
+            if not self._note_stop_reason(reason):
+                yield ev.Unknown({"finish_reason": reason})
+            if self._pieces.is_whole:  # Some servers give a reason with every piece.
+                yield from self._finish_calls()
             self.is_closed = True
 
     def _finish_calls(self) -> Iterator[ev.Output]:
-        for call in self._pieces.take():
-            arguments = arguments_of("".join(call.arguments))
-            yield from self._calls.call(call.id, call.name or "tool", arguments)
+        if calls := self._pieces.take():
+            yield from self._splitter.flush()  # What follows is another message.
+        for call in calls:
+            yield from self._calls.call(call.id, call.name or "tool", call.parsed_arguments())
 
-    def _begin_message(self) -> None:
+    def _whole_message(self, message: Any) -> Iterator[ev.Output]:
+        """One of a ChatAgent's messages. Its end is certain, so it is finished after its delta."""
         self._messages += 1
         self._message_id = f"message-{self._messages}"
+        said: list[ev.TextDelta] = []
+        for event in (*self._message(message, has_whole_calls=True), *self._splitter.flush()):
+            said += [event] if isinstance(event, ev.TextDelta) else []
+            yield event
+        if said:
+            yield ev.TextDone("".join(delta.text for delta in said), said[0].id)
 
+    def _restated(self, message: dict[str, Any]) -> Iterator[ev.Output]:
+        """The whole message, in a last chunk, after its deltas."""
+        if thought := self._reasoning(message):
+            yield ev.ReasoningDone(thought, self._message_id)
+        yield from self._splitter.message(
+            message.get("content") or message.get("refusal"), self._message_id
+        )
+        yield from map(citation, items(message, "annotations"))
+        if not self._has_called:
+            yield from self._take_calls(message, has_whole_calls=True)
+        yield from self._leftovers(message, _MESSAGE_FIELDS)
 
-def _reasoning(message: dict[str, Any]) -> str:
-    """Gateways give the same reasoning in several fields, so the first that has any counts."""
-    for name in _REASONING_FIELDS + _REASONING_LISTS:
-        if value := message.get(name):
-            pieces = value if isinstance(value, list) else [value]
-            if thought := "".join(map(_thought_in, pieces)):
-                return thought
-    return ""
+    def _reasoning(self, message: dict[str, Any]) -> str:
+        """Gateways give the same reasoning in a text and in a list, so a text outranks lists."""
+        for name in self._reasoning_fields:
+            if value := message.get(name):
+                pieces = value if isinstance(value, list) else [value]
+                if thought := "".join(map(_thought_in, pieces)):
+                    if name in _REASONING_FIELDS:
+                        self._reasoning_fields = _REASONING_FIELDS
+                    return thought
+        return ""
 
 
 def _thought_in(piece: Any) -> str:
     if isinstance(piece, str):
         return piece
-    return text_at(piece, "text") or text_at(piece, "summary") or text_at(piece, "thinking") or ""
+    texts = (text_at(piece, name) for name in ("text", "summary", "thinking", "content"))
+    return next(filter(None, texts), "")

@@ -69,5 +69,5 @@ def error_in(frame: dict[str, Any]) -> Any:
     """The error that a frame or an answer reports, if it does."""
     if error := frame.get("error") or dig(frame, "databricks_output", "error"):
         return error
-    is_error = frame.get("type") in ("error", "response.error")
+    is_error = frame.get("type") in ("error", "response.error") or frame.get("object") == "error"
     return frame if is_error or ("error_code" in frame and "message" in frame) else None

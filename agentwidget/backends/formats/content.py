@@ -7,9 +7,10 @@ from typing import Any
 
 from ...conversation import events as ev
 from ...conversation.parts import as_text
-from ...transport.json_access import dig, items, text_at
+from ...transport.json_access import dig, has_content, items, text_at
 
 _REASONING_TYPES = ("reasoning", "thinking", "redacted_thinking")
+_PART_FIELDS = ("type", "text", "refusal", "annotations", "id", "index")
 _TEXT_TYPES = ("text", "output_text", "input_text", "refusal")
 
 
@@ -59,7 +60,8 @@ def citation(annotation: Any) -> ev.Cited | ev.Unknown:
 
 
 def annotations_of(part: Any) -> Iterator[ev.Event]:
-    """What comes with a text: its sources, and the probabilities of its tokens."""
+    """What comes with a text part: its sources, and any other field that has content."""
     yield from map(citation, items(part, "annotations"))
-    if logprobs := dig(part, "logprobs"):
-        yield ev.Unknown({"logprobs": logprobs})
+    fields = part.items() if isinstance(part, dict) else ()
+    if others := {k: v for k, v in fields if k not in _PART_FIELDS and has_content(v)}:
+        yield ev.Unknown(others)

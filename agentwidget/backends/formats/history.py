@@ -20,12 +20,14 @@ _NO_RESULT = "No result was received for this call. It may or may not have run."
 
 
 def chat_messages(request: Request) -> list[Message]:
-    messages = request.system_messages
+    messages, used_ids = request.system_messages, set[str]()
     for turn in request.turns_to_send:
         messages += _prompt(turn)
         for is_call, parts in itertools.groupby(_said(turn), lambda p: isinstance(p, Call)):
             if is_call:
-                messages += _chat_calls([part for part in parts if isinstance(part, Call)])
+                messages += _chat_calls(
+                    [(p, _call_id(p, used_ids)) for p in parts if isinstance(p, Call)]
+                )
             else:
                 texts = (part.text for part in parts if isinstance(part, Text))
                 messages += [{"role": "assistant", "content": text} for text in texts]
@@ -38,12 +40,14 @@ def responses_items(request: Request) -> list[Message]:
         # The agent finds the call in its own memory, so the id has to be its own, however long.
         return [_approval_response(c) | {"approval_request_id": c.id} for c in request.decided]
     items = request.system_messages
-    used_ids: set[str] = set()
+    used_ids, used_call_ids = set[str](), set[str]()
     for turn in request.turns_to_send:
         items += _prompt(turn)
         for position, part in enumerate(_said(turn)):
             if isinstance(part, Call):
-                items += _call_items(part, request, is_current=turn is request.turn)
+                items += _call_items(
+                    part, _call_id(part, used_call_ids), request, is_current=turn is request.turn
+                )
             else:
                 id = _short(part.id or "")
                 if not id or id in used_ids:  # LangGraph would keep one message of each id.
@@ -94,30 +98,45 @@ def _short(id: str) -> str:
     return id[: _LONGEST_ID - 16] + digest[:16]
 
 
+def _call_id(call: Call, used: set[str]) -> str:
+    """Models refuse a history in which two calls have one id."""
+    id = _short(call.id)
+    if id in used and not call.approval:
+        id = f"call_{call.key.replace('.', '_')}"
+    used.add(id)
+    return id
+
+
+def _arguments(call: Call) -> str:
+    """Servers refuse every later request if these are no JSON object, as when they were cut off."""
+    return as_text(
+        call.arguments if isinstance(call.arguments, dict) else {"input": call.arguments}
+    )
+
+
 def _output(call: Call) -> str:
     """Models refuse a call that has no result, and some refuse an empty one."""
     return (as_text(call.output) or _EMPTY_RESULT) if call.returned else _NO_RESULT
 
 
-def _chat_calls(calls: list[Call]) -> list[Message]:
+def _chat_calls(calls: list[tuple[Call, str]]) -> list[Message]:
     """The message that makes the calls, then their results. Claude refuses an empty `content`."""
     made = [
         {
-            "id": _short(call.id),
+            "id": id,
             "type": "function",
-            "function": {"name": call.name, "arguments": as_text(call.arguments)},
+            "function": {"name": call.name, "arguments": _arguments(call)},
         }
-        for call in calls
+        for call, id in calls
     ]
     results = [
-        {"role": "tool", "tool_call_id": _short(c.id), "name": c.name, "content": _output(c)}
-        for c in calls
+        {"role": "tool", "tool_call_id": id, "name": c.name, "content": _output(c)}
+        for c, id in calls
     ]
     return [{"role": "assistant", "tool_calls": made}, *results]
 
 
-def _call_items(call: Call, request: Request, *, is_current: bool) -> Iterator[Message]:
-    id = _short(call.id)
+def _call_items(call: Call, id: str, request: Request, *, is_current: bool) -> Iterator[Message]:
     if call.approval and call.decision:
         yield _approval_request(call)
         if call.key in request.run.decided:
@@ -127,13 +146,12 @@ def _call_items(call: Call, request: Request, *, is_current: bool) -> Iterator[M
             yield _approval_response(call)
             return
     else:
-        arguments = as_text(call.arguments)
         yield {
             "type": "function_call",
             "id": id,
             "call_id": id,
             "name": call.name,
-            "arguments": arguments,
+            "arguments": _arguments(call),
         }
         if is_current and not call.returned:
             return

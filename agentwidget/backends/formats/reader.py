@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Set
@@ -23,12 +24,12 @@ _TOKEN_LIMIT = (
 _FILTERED = "The answer was cut off by a content filter. Reword the prompt, or change the filter."
 _GAVE_UP = "The model's server gave up before the answer was whole. Retry."
 _CUT_OFF = {
-    **dict.fromkeys(("length", "model_length", "max_tokens", "max_output_tokens"), _TOKEN_LIMIT),
-    "model_context_window_exceeded": _TOKEN_LIMIT,
-    **dict.fromkeys(("content_filter", "sensitive"), _FILTERED),
-    **dict.fromkeys(("error", "abort", "network_error", "insufficient_system_resource"), _GAVE_UP),
+    r"length|max_\w*tokens|context_window": _TOKEN_LIMIT,
+    r"filter|safety|sensitive|recitation|prohibited|blocklist|guardrail": _FILTERED,
+    r"error|abort|cancel|time_?(out|limit)|insufficient|malformed": _GAVE_UP,
 }
-"""By the reason that a model gives for stopping. Any other reason is an ordinary end."""
+"""By a pattern in the reason that a model gives for stopping."""
+_ORDINARY_END = re.compile(r"stop|eos|end|tool|function|complete", re.IGNORECASE)
 
 
 class Reader(ABC):
@@ -64,14 +65,24 @@ class Reader(ABC):
         yield from self._splitter.flush()
         yield from self._calls.settle()
 
+    def _odd_frame(self, frame: Any) -> Iterator[ev.Output]:
+        """A frame that is no object. Gemini wraps its errors in a list."""
+        listed = frame if isinstance(frame, list) else ()
+        if not any(isinstance(item, dict) and self._note_error(item) for item in listed):
+            yield ev.Unknown(frame)
+
     def _note_error(self, fields: dict[str, Any]) -> bool:
         if error := error_in(fields):
             self.failure = self.failure or run_failure(error)
         return bool(error)
 
-    def _note_stop_reason(self, reason: str | None) -> None:
-        if message := _CUT_OFF.get((reason or "").lower()):
-            self.failure = self.failure or RunFailed(message)
+    def _note_stop_reason(self, reason: str) -> bool:
+        """False if the reason is not one that is known."""
+        for pattern, message in _CUT_OFF.items():
+            if re.search(pattern, reason, re.IGNORECASE):
+                self.failure = self.failure or RunFailed(message)
+                return True
+        return _ORDINARY_END.match(reason) is not None
 
     def _envelope(self, fields: dict[str, Any], known: Set[str]) -> Iterator[ev.Output]:
         """What a frame or an answer carries beside the message: metadata, sources and the rest."""

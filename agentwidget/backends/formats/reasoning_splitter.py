@@ -17,7 +17,8 @@ _LABEL = re.compile(r"\s*<name>([^<\n]{1,100})</name>\s*")
 _LABEL_SO_FAR = re.compile(r"<name>[^<\n]{0,100}(<(/(n(a(m(e>?)?)?)?)?)?)?")
 # Code that is still open counts as code: a fence to the end, and a span to the end of its line.
 _CODE_OR_TAG = re.compile(
-    r"(`{3,}|~{3,}).*?(?:\1|\Z)|(`+)[^\n]*?(?:\2|$)|(?P<tag></?think>)", re.DOTALL | re.MULTILINE
+    r"(`{3,}|~{3,}).*?(?:\1|\Z)|(`+)[^\n]*?(?:\2|$)|^ {4}[^\n]*|(?P<tag></?think>)",
+    re.DOTALL | re.MULTILINE,
 )
 _MOST_MENTIONS = 20
 """Each `</think>` in code costs a scan of the message, so the search gives up after these."""
@@ -45,9 +46,14 @@ class ReasoningSplitter:
 
     `<think>` and `<name>` count only at the head of a message, so an answer that mentions them
     stays whole. Some chat templates put `<think>` in the prompt, so a lone `</think>` counts too.
+
+    Attributes:
+        has_reasoned: Whether reasoning has come in a field of its own. A lone `</think>` in the
+            middle of a line is then only mentioned.
     """
 
     def __init__(self) -> None:
+        self.has_reasoned = False
         self._messages: dict[str | None, _Message] = {}
         self._latest: _Message | None = None
 
@@ -74,13 +80,19 @@ class ReasoningSplitter:
             else:
                 texts.append(text)
                 yield from annotations_of(part)
-        thought, text = _split_whole("".join(texts))
+        thought, text = _split_whole("".join(texts), self.has_reasoned)
         if reasoning := "\n\n".join(filter(None, [*thoughts, thought])):
             yield ev.ReasoningDone(reasoning, id)
         if texts:
             self._finish(id, "".join(texts))
         if text:
             yield ev.TextDone(text, id, agent)
+
+    def unsaid(self, whole: str) -> str:
+        """What the latest message's whole text has beyond its deltas."""
+        message = self._latest
+        said = "".join(message.answer) if message and message.stage == "answer" else ""
+        return whole[len(said) :] if said and whole.startswith(said) else ""
 
     def flush(self) -> Iterator[ev.Event]:
         """Release what was held back, and expect new messages."""
@@ -170,7 +182,7 @@ class ReasoningSplitter:
         before = "".join(message.answer[-len(_END_THINK) :])[1 - len(_END_THINK) :]
         if message.scans_left and _END_THINK in before + text:
             message.scans_left -= 1
-            if split := _split_at_lone_tag("".join(message.answer) + text):
+            if split := _split_at_lone_tag("".join(message.answer) + text, self.has_reasoned):
                 if message.answer:
                     yield ev.TextWithdrawn(message.answer_id)
                 if split[0]:
@@ -208,19 +220,21 @@ def _split_blocks(text: str) -> tuple[str, str]:
     return "".join(thoughts), text[position:]
 
 
-def _split_at_lone_tag(text: str) -> tuple[str, str] | None:
+def _split_at_lone_tag(text: str, has_reasoned: bool) -> tuple[str, str] | None:
     """What stands before and after a `</think>` that is outside code and has no opening tag."""
     matches = _CODE_OR_TAG.finditer(text) if _END_THINK in text else ()
     first = next((match for match in matches if match["tag"]), None)
     if first is None or first[0] != _END_THINK:
         return None
-    return text[: first.start()], text[first.end() :]
+    before = text[: first.start()]
+    is_mention = has_reasoned and before[-1:] not in ("", "\n")
+    return None if is_mention else (before, text[first.end() :])
 
 
-def _split_whole(text: str) -> tuple[str, str]:
+def _split_whole(text: str, has_reasoned: bool) -> tuple[str, str]:
     """A finished message's reasoning and answer."""
     thought, text = _split_blocks(text)
-    if not text.lstrip().startswith(_THINK) and (split := _split_at_lone_tag(text)):
+    if not text.lstrip().startswith(_THINK) and (split := _split_at_lone_tag(text, has_reasoned)):
         thought, text = thought + split[0], split[1]
     while text.lstrip().startswith(_THINK):
         tagged, _, text = text.lstrip().removeprefix(_THINK).partition(_END_THINK)

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...transport.json_access import number_at, text_at
+from ...transport.json_access import dig, number_at, text_at
+from .content import parts_of, text_of
 
 
 @dataclass(eq=False, slots=True)
@@ -57,10 +58,15 @@ class ItemProgress:
         if (index := number_at(frame, "output_index")) is not None:
             self._by_index[index] = opened
 
+    def speaking(self) -> list[OpenItem]:
+        """The open messages that have had text."""
+        return [o for o in self._open if o.has_words and _kind(o.item) == "message"]
+
     def close(self, frame: dict[str, Any], item: Any) -> OpenItem | None:
         """Note a finished item. Gives the open one that it finishes."""
-        self._done.append(item)
         kind, call_id = _kind(item), text_at(item, "call_id")
+        if kind != "message" or any(map(text_of, parts_of(dig(item, "content")))):
+            self._done.append(item)  # An empty message may have its text in the closing response.
         found = self.find(frame)
         if found is None or _kind(found.item) != kind:
             alike = [opened for opened in self._open if _kind(opened.item) == kind]
@@ -85,6 +91,12 @@ class ItemProgress:
             renamed[_kind(item)] -= 1
             if renamed[_kind(item)] < 0:
                 yield item
+
+    def changed_calls(self, output: list[Any]) -> Iterator[Any]:
+        """The closing response's calls that have arguments, though they were finished with none."""
+        calls = (item for item in self._done if _kind(item) == "function_call")
+        bare = {text_at(call, "call_id") for call in calls if not call.get("arguments")} - {None}
+        return (i for i in output if text_at(i, "call_id") in bare and dig(i, "arguments"))
 
     def end(self) -> list[OpenItem]:
         """Begin the next model call. Gives the items that were left open."""

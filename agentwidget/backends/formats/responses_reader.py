@@ -9,7 +9,7 @@ from typing import Any
 from ...conversation import events as ev
 from ...transport.failures import run_failure
 from ...transport.json_access import dig, has_content, items, number_at, text_at
-from .common_fields import METADATA_FIELDS, error_in, has_metadata, tokens_used
+from .common_fields import METADATA_FIELDS, error_in, has_metadata, metadata_events, tokens_used
 from .content import annotations_of, citation, text_of
 from .reader import Reader
 from .responses_items import RESULT_ITEM_FIELDS, ToolItems, is_call, is_result
@@ -62,13 +62,15 @@ class ResponsesReader(Reader):
         self._progress = ItemProgress()
         self._said: set[object] = set()
         """The parts whose text has been passed on, and the kinds that have had any lately."""
+        self._closing: dict[str, Any] = {}
+        """The response in the latest closing event."""
         self._summary: tuple[str | None, Any] = (None, None)
         self._plain_id: object = object()
         """The id on the last text delta, if it was its item's own."""
 
     def frame(self, frame: Any) -> Iterable[ev.Output]:
         if not isinstance(frame, dict):
-            return (ev.Unknown(frame),)
+            return self._odd_frame(frame)
         if (  # Nearly every frame is more of the same text.
             frame.get("type") == "response.output_text.delta"
             and (id := frame.get("item_id")) == self._plain_id
@@ -83,6 +85,10 @@ class ResponsesReader(Reader):
         output = items(body, "output")
         for item in list(self._progress.not_done(output)):
             yield from self._finished({"item": item}, item)
+        for part in (part for item in output for part in items(item, "content")):
+            sources = map(citation, items(part, "annotations"))
+            yield from (source for source in sources if isinstance(source, ev.Cited))
+        yield from map(ev.Unknown, self._progress.changed_calls(output))
         if not output and (text := text_at(body, "output_text")):
             yield from self._splitter.message(text, None)
         yield from self._unfinished()
@@ -90,8 +96,8 @@ class ResponsesReader(Reader):
             yield usage
         yield from self._envelope(body, body.keys() if error_in(body) is body else _RESPONSE_FIELDS)
         self._note_error(body)
-        if (status := body.get("status")) in _FAILED:
-            self._note_stop_reason(reason := text_at(body, "incomplete_details", "reason"))
+        if (status := body.get("status")) in (*_FAILED, "queued", "in_progress"):
+            self._note_stop_reason(reason := text_at(body, "incomplete_details", "reason") or "")
             cause = f"the answer is {status}: {reason or 'no reason was given'}"
             self.failure = self.failure or run_failure(cause)
 
@@ -118,10 +124,11 @@ class ResponsesReader(Reader):
             yield from self._envelope(item, _ITEM_FIELDS)
         elif is_call(kind):
             yield from self._tools.call(kind, item)
+            yield from metadata_events(item)
         elif is_result(kind):
             yield from self._splitter.flush()
             yield from self._tools.result(kind, item)
-            yield from self._leftovers(item, RESULT_ITEM_FIELDS | _EVENT_FIELDS)
+            yield from self._envelope(item, RESULT_ITEM_FIELDS | _EVENT_FIELDS)
         else:
             yield ev.Unknown(item)
 
@@ -129,6 +136,9 @@ class ResponsesReader(Reader):
         has_failed = self._note_error(frame)
         subject, _, step = kind.removeprefix("response.").rpartition(".")
         known: Any = _EVENT_FIELDS
+        if self.is_closed and self._repeats_closing(frame, kind):
+            yield from metadata_events(frame)
+            return
         if subject or kind in ("response.created", "function_call_output"):
             self.is_closed = False
         if subject in _TEXT + _REASONING and step in ("delta", "done"):
@@ -138,6 +148,9 @@ class ResponsesReader(Reader):
         elif subject == "output_item" and step == "done":
             yield from self._finished(frame, frame.get("item"))
         elif subject == "output_item" and isinstance(frame.get("item"), dict):
+            if text_at(frame, "item", "type") == "message":
+                # An id that comes twice is stable, so the new message is not joined to these.
+                yield from (ev.TextDelta("", each.id) for each in self._progress.speaking()[-1:])
             self._progress.open(frame, frame["item"])
             if not is_call(text_at(frame, "item", "type") or ""):
                 self._said -= {"text", "reasoning"}
@@ -148,12 +161,19 @@ class ResponsesReader(Reader):
             response = frame["response"] if isinstance(frame.get("response"), dict) else {}
             status = response.get("status") if response.get("status") in _FAILED else _ENDINGS[kind]
             yield from self.answer(response | {"status": status})
+            yield from self._splitter.flush()
             self._said.clear()
+            self._closing = response
             self.is_closed = True
         elif not (_NO_CONTENT.fullmatch(kind) or (not kind and has_metadata(frame))):
             known = frame.keys()
             yield from () if has_failed else self._other(frame, kind)
         yield from self._envelope(frame, known)
+
+    def _repeats_closing(self, frame: dict[str, Any], kind: str) -> bool:
+        if kind == "response.output_item.done":
+            return frame.get("item") in items(self._closing, "output")
+        return kind in _ENDINGS and frame.get("response") == self._closing
 
     def _other(self, frame: dict[str, Any], kind: str) -> Iterator[ev.Output]:
         if kind == "function_call_output":
@@ -171,6 +191,8 @@ class ResponsesReader(Reader):
                 opened.deltas = [whole]
             elif delta := text_at(frame, "delta"):
                 opened.deltas.append(delta)
+        elif "name" in frame:  # It may be all that is said of a call.
+            yield ev.Unknown(frame)
 
     def _words(self, frame: dict[str, Any], kind: str, step: str) -> Iterator[ev.Output]:
         id, content = text_at(frame, "item_id"), frame.get("delta")
@@ -180,6 +202,8 @@ class ResponsesReader(Reader):
         marks = {kind, (kind, id, position)}
         if step == "done" and self._said.isdisjoint(marks):  # The part had no deltas.
             content = text_at(frame, "text") or text_at(frame, "refusal")
+        elif step == "done" and kind == "text":
+            content = self._splitter.unsaid(text_at(frame, "text") or "")
         if content:
             self._said |= marks
         if kind == "text":
@@ -189,7 +213,7 @@ class ResponsesReader(Reader):
             yield from self._splitter.delta(content, id)
         elif isinstance(content, str) and content:
             is_next_summary = id == self._summary[0] and self._summary[1] not in (None, position[0])
-            self._summary = (id, position[0])
+            self._summary, self._splitter.has_reasoned = (id, position[0]), True
             yield ev.ReasoningDelta("\n\n" * is_next_summary + content, id)
         elif has_content(content):
             yield ev.Unknown(frame)
@@ -209,7 +233,7 @@ class ResponsesReader(Reader):
 
     def _finished(self, frame: dict[str, Any], item: Any) -> Iterator[ev.Output]:
         opened = self._progress.close(frame, item)
-        if opened and opened.deltas and isinstance(item, dict) and item.get("arguments") == "":
+        if opened and opened.deltas and isinstance(item, dict) and not item.get("arguments", True):
             item = item | {"arguments": "".join(opened.deltas)}
         return self.item(item, opened.id if opened else None)
 
