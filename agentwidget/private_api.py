@@ -1,9 +1,16 @@
-"""Every use of a dependency's private members. tests/test_private_api.py fails if one changes."""
+"""Every use of a dependency's private members. A test of each fails if it changes."""
 
 from __future__ import annotations
 
 import traceback
 from typing import Any
+
+
+class SdkClient:
+    """The base of a client that the SDK's service classes take in place of their own."""
+
+    def __init__(self, config: Any) -> None:
+        self._cfg = config  # They read it for the workspace's id.
 
 
 def custom_headers(config: Any) -> dict[str, str]:

@@ -14,10 +14,11 @@ from ..conversation.errors import AgentError, FileError, UsageError
 from ..conversation.state import TurnState
 from ..jobs import start_thread
 from ..session import approvals
-from ..session.controller import Controller, TurnJob
+from ..session.controller import Controller
 from ..session.restore import open_store
 from ..session.session import Session, controller_of
 from ..session.turn import Turn
+from ..session.turn_job import TurnJob
 from ..transport.run_context import Stopped
 
 

@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 
-class TextContent(Struct, frozen=True, tag="text"):
+class TextContent(Struct, frozen=True, gc=False, tag="text"):
     """Words in a prompt."""
 
     text: str
 
 
-class FileContent(Struct, frozen=True, tag="file"):
+class FileContent(Struct, frozen=True, gc=False, tag="file"):
     """A reference to a file. Its bytes are in the `FileStored` event with this SHA-256 digest."""
 
     name: str

@@ -76,25 +76,9 @@ class Drafts:
         """Its ids, each with its first delta."""
 
     def append(self, text: str, id: str | None, agent: str | None) -> None:
-        # LiteLLM's ids are a hash of the delta, so there a repeated word repeats its id.
-        is_hash = len(self._loose_ids) > 1 and self._loose_ids.get(id) == text
-        if self._loose and self._is_early_repeat(id) and not is_hash:
-            self._separate()
-        draft, loose = self._open.get(id), self._loose
-        if draft and draft in self._before_call:
-            self._before_call.remove(draft)
-            if _is_finished(draft.text) or not runs_on(draft.text, text):
-                self._close(draft)
-                self._sealed.append(draft)
-                draft.done, draft = True, None
-        if draft is None:
-            is_last = loose and loose is self._parts[-1] and loose.agent == agent
-            if loose and is_last and (len(loose.chunks) > 2 or runs_on(loose.chunks[-1], text)):
-                draft = loose
-            else:
-                draft = self._loose = self._open[id] = self._add(id, agent)
-                self._loose_ids = {}
-            self._loose_ids.setdefault(id, text)
+        draft = self._open.get(id)
+        if draft is None or self._loose or self._before_call:
+            draft = self._draft_for(text, id, agent)
         draft.chunks.append(text)
 
     def finish(self, text: str, id: str | None, agent: str | None) -> None:
@@ -126,6 +110,8 @@ class Drafts:
 
     def seal(self) -> None:
         """Later deltas begin a new message, even under the same id."""
+        if not self._open:
+            return
         for draft in self._open.values():
             draft.done = True
             self._sealed.append(draft)
@@ -144,6 +130,28 @@ class Drafts:
         self.seal()
         self._sealed.clear()
         self._before_restart.clear()
+
+    def _draft_for(self, text: str, id: str | None, agent: str | None) -> Draft:
+        # LiteLLM's ids are a hash of the delta, so there a repeated word repeats its id.
+        is_hash = len(self._loose_ids) > 1 and self._loose_ids.get(id) == text
+        if self._loose and self._is_early_repeat(id) and not is_hash:
+            self._separate()
+        draft, loose = self._open.get(id), self._loose
+        if draft and draft in self._before_call:
+            self._before_call.remove(draft)
+            if _is_finished(draft.text) or not runs_on(draft.text, text):
+                self._close(draft)
+                self._sealed.append(draft)
+                draft.done, draft = True, None
+        if draft is None:
+            is_last = loose and loose is self._parts[-1] and loose.agent == agent
+            if loose and is_last and (len(loose.chunks) > 2 or runs_on(loose.chunks[-1], text)):
+                draft = loose
+            else:
+                draft = self._loose = self._open[id] = self._add(id, agent)
+                self._loose_ids = {}
+            self._loose_ids.setdefault(id, text)
+        return draft
 
     def _add(self, id: str | None, agent: str | None) -> Draft:
         part = Draft(self._kind, id, agent)
@@ -183,6 +191,8 @@ class Drafts:
         Sealed drafts stay where they are, so what they said is taken off the front of the text.
         """
         own, drafts = self._own(id), [*self._sealed, *self._open.values()]
+        if not drafts:
+            return [], text
         for draft in (own, *self._open.values()):
             if draft and draft.text == text:
                 return [draft], text

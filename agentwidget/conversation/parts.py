@@ -12,7 +12,7 @@ from .decisions import Decision, Edit
 from .events import ApprovalRequested
 
 
-class Text(Struct, frozen=True):
+class Text(Struct, frozen=True, gc=False):
     """One message of the answer, or one piece of reasoning. `id` is the server's."""
 
     kind: Literal["text", "reasoning"]
@@ -22,7 +22,7 @@ class Text(Struct, frozen=True):
     done: bool
 
 
-class Call(Struct, frozen=True):
+class Call(Struct, frozen=True, gc=False):
     """A tool call at one moment. Users see it through a `ToolCall`.
 
     Attributes:

@@ -12,7 +12,8 @@ from .content import Content, text_in
 from .parts import Call, Part, Text
 
 
-class Run(Struct, frozen=True):
+# These form no cycles, and a long conversation has many, so the collector need not track them.
+class Run(Struct, frozen=True, gc=False):
     """One request to the agent. A turn has one for its prompt and one for each resume.
 
     Attributes:
@@ -39,7 +40,7 @@ class Run(Struct, frozen=True):
         return self.trace.trace_id if self.trace else None
 
 
-class TurnState(Struct, frozen=True):
+class TurnState(Struct, frozen=True, gc=False):
     """One prompt and all that has followed from it. Users see it through a `Turn`.
 
     Attributes:
@@ -164,7 +165,7 @@ class TurnState(Struct, frozen=True):
         return "\n\n".join(filter(None, texts))
 
 
-class ConversationState(Struct, frozen=True):
+class ConversationState(Struct, frozen=True, gc=False):
     """Every turn. One that has not changed is the same object from one state to the next.
 
     Attributes:

@@ -6,7 +6,6 @@ import contextlib
 import copy
 import itertools
 import logging
-import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
@@ -26,33 +25,20 @@ from ..jobs import Job, as_agent_error, start_thread
 from ..storage.journal import Journal
 from ..tracing.service import TraceService
 from ..transport.exchange import ExchangeLog
-from ..transport.run_context import RunContext, Stopped
+from ..transport.run_context import Stopped
 from ..workspace.identity import login_name
 from . import approvals, runner
 from .event_store import EventStore, Listener
 from .lazy_agent import LazyAgent
-from .restore import numbered
+from .restore import keyed
 from .snapshot import Snapshot
+from .turn_job import EventQueue, TurnJob
 
 _log = logging.getLogger("agentwidget")
-
-EventQueue = queue.SimpleQueue[ev.Event | None]
-"""Receives each event of a job, and None at its end."""
 
 
 def _on_own_thread(work: Callable[[], None]) -> None:
     start_thread(work, "turn")
-
-
-class TurnJob(Job):
-    """A turn's runs from one command until it completes, pauses, fails or is stopped."""
-
-    def __init__(self, turn: int, events: EventQueue | None, *, is_rejoin: bool) -> None:
-        super().__init__()
-        self.turn = turn
-        self.events = events
-        self.is_rejoin = is_rejoin
-        self.context = RunContext()
 
 
 class Controller:
@@ -329,7 +315,7 @@ class Controller:
                 for event in recalled:
                     limits.weigh(event)
                 with self._lock:
-                    self._store.commit(numbered(recalled))
+                    self._store.commit(keyed(recalled))
             self._must_recall = False
         except Exception as cause:
             error = as_agent_error(cause)
@@ -339,7 +325,8 @@ class Controller:
 
     def _work(self, job: TurnJob) -> None:
         try:
-            job.context.report("Connecting" if self._agent.agent is None else None)
+            if self._agent.agent is None:
+                job.context.report("Connecting")
             agent = self.connect()
             job.context.report(None)
             for resumes in itertools.count():
@@ -426,8 +413,9 @@ class Controller:
         self, turn: int, first: Sequence[ev.Event], events: EventQueue | None = None
     ) -> TurnJob:
         self.commit(turn, *first)
-        job = self._job = TurnJob(turn, events, is_rejoin=isinstance(first[0], ev.Rejoining))
-        job.context = RunContext(partial(self._show_waiting, job))
+        job = self._job = TurnJob(
+            turn, events, self._show_waiting, is_rejoin=isinstance(first[0], ev.Rejoining)
+        )
         try:
             self._start_work(partial(self._work, job))
         except BaseException:  # A kernel interrupt here must not leave the turn running.

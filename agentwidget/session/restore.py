@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,7 @@ def header_for(address: Address, options: Options, session_id: str) -> Header:
 
 
 def open_store(address: Address, options: Options, saved: Saved | None = None) -> EventStore:
-    history = list(numbered(_history_events(options["history"] or ())))
+    history = list(_numbered(_history_events(options["history"] or ())))
     fresh = header_for(address, options, options["session_id"] or str(uuid.uuid4()))
     journal = None
     if options["journal"] is not None:
@@ -48,17 +48,18 @@ def open_store(address: Address, options: Options, saved: Saved | None = None) -
     return store
 
 
-def numbered(
-    events: Iterator[ev.Event] | Sequence[ev.Event],
-) -> Iterator[tuple[int | None, ev.Event]]:
-    """Give each event of a conversation's opening turns its turn's index, and calls their keys."""
-    turn, scratch = -1, Conversation()
+def keyed(events: Sequence[ev.Event]) -> list[tuple[int | None, ev.Event]]:
+    """Opening turns as they will be logged, so that a journal can be given them first."""
+    scratch = Conversation()
+    return [scratch.apply((turn, 0, event))[::2] for turn, event in _numbered(events)]
+
+
+def _numbered(events: Iterable[ev.Event]) -> Iterator[tuple[int | None, ev.Event]]:
+    """Give each event of a conversation's opening turns its turn's index."""
+    turn = -1
     for event in events:
         turn += isinstance(event, ev.Asked)
-        index, _, keyed = scratch.apply(
-            (None if isinstance(event, ev.Instructed) else turn, 0, event)
-        )
-        yield index, keyed
+        yield (None if isinstance(event, ev.Instructed) else turn), event
 
 
 def _history_events(history: Sequence[Mapping[str, Any]]) -> Iterator[ev.Event]:

@@ -22,10 +22,11 @@ from ..conversation.tool_call import ToolCall
 from ..render import transcript
 from ..storage import conversation_file, journal
 from ..storage.conversation_file import Saved
-from .controller import Controller, EventQueue, TurnJob, not_waiting
+from .controller import Controller, not_waiting
 from .restore import header_for, open_store
 from .snapshot import Snapshot
 from .turn import Turn, outcome
+from .turn_job import EventQueue, TurnJob
 
 _SAVED_OPTIONS = ("protocol", "mode", "model", "send_history")
 

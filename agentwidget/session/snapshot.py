@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from ..backends.base import Agent
 from ..backends.options import Options
@@ -11,8 +11,7 @@ from ..conversation.state import ConversationState
 from ..storage.conversation_file import Header
 
 
-@dataclass(frozen=True, slots=True)
-class Snapshot:
+class Snapshot(Struct, frozen=True):
     """Everything that a client may read of a session. It never changes.
 
     Attributes:

@@ -1,1 +1,1 @@
-"""HTTP for every floor above: credentials, retries, limits and hanging up."""
+"""HTTP for every layer above: credentials, retries, limits and hanging up."""

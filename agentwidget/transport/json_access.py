@@ -14,8 +14,9 @@ def dig(value: Any, *keys: str) -> Any:
 
 
 def text_at(value: Any, *keys: str) -> str | None:
-    found = dig(value, *keys)
-    return found if isinstance(found, str) else None
+    for key in keys:  # As `dig` does. Readers call this many times for each event.
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, str) else None
 
 
 def number_at(value: Any, *keys: str) -> int | None:

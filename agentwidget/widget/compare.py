@@ -15,9 +15,9 @@ from ..backends.options import resolve, takes_options
 from ..conversation.errors import AgentError, UsageError
 from ..conversation.state import TurnState
 from ..jobs import start_thread
-from ..session.controller import TurnJob
 from ..session.session import Session
 from ..session.turn import Turn
+from ..session.turn_job import TurnJob
 from ..workbench.comparison import Differences, differences
 from ..workbench.rerun import Rerun
 from . import requests as rq

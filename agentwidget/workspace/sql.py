@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 from databricks.sdk.service import sql as sdk
 
 from ..conversation.errors import AgentError, RequestError, RunFailed
+from ..private_api import SdkClient
 from ..transport.connection import tls
 from ..transport.failures import sentence
 from .discovery import Workspace
@@ -44,12 +45,12 @@ class Table:
     rows: list[dict[str, Any]]
 
 
-class _SendOnce:
+class _SendOnce(SdkClient):
     """A stand-in for the SDK's client, which sends a statement again if a connection breaks."""
 
     def __init__(self, workspace: Workspace, warehouse: str) -> None:
         self.http = workspace.http(f"CAN USE on {warehouse}", warehouse)
-        self._cfg = workspace.config
+        super().__init__(workspace.config)
 
     def do(self, method: str, path: str, body: Any = None, **_: Any) -> Any:
         # Older SDKs end one path with a slash, and our client follows no redirect.

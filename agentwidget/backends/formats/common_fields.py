@@ -49,6 +49,8 @@ def has_metadata(frame: dict[str, Any]) -> bool:
 
 def metadata_events(frame: dict[str, Any]) -> Iterator[ev.Output]:
     """The custom outputs and the trace that a frame or an answer carries."""
+    if not has_metadata(frame) and "metadata" not in frame:
+        return
     if frame.get("custom_outputs") is not None:
         yield ev.CustomOutputs(frame["custom_outputs"])
     info = dig(frame, "databricks_output", "trace", "info")

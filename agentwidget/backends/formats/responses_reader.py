@@ -81,6 +81,11 @@ class ResponsesReader(Reader):
         self._plain_id = object()
         return self._event(frame, text_at(frame, "type") or "")
 
+    def text(self, text: str) -> Iterable[ev.Output]:
+        """A delta that has no event around it."""
+        self._said.add("text")
+        return self._splitter.delta(text, None)
+
     def answer(self, body: dict[str, Any]) -> Iterator[ev.Output]:
         output = items(body, "output")
         for item in list(self._progress.not_done(output)):

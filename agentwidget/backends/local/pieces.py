@@ -29,7 +29,7 @@ class PieceReader:
 
     def read(self, piece: Any) -> Iterable[ev.Output]:
         if isinstance(piece, str):
-            return self._responses.frame({"type": "response.output_text.delta", "delta": piece})
+            return self._responses.text(piece)
         if piece is None:
             return ()
         data = dump() if (dump := _dumper(piece)) else piece
