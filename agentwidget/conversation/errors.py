@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ..session.turn import Turn
@@ -76,4 +77,10 @@ class RunFailed(AgentError):
 
 
 class DecidedElsewhere(RunFailed):
-    """Another copy of the conversation has answered the same pause in another way."""
+    """Another copy of the conversation has answered the same pause.
+
+    Attributes:
+        present: The events of the conversation as the server has it now, if it said.
+    """
+
+    present: Sequence[Any] = ()

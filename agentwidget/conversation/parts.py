@@ -11,6 +11,9 @@ from msgspec import Struct
 from .decisions import Decision, Edit
 from .events import ApprovalRequested
 
+BY_POLICY = "policy "
+"""How `decided_by` begins for a policy's decision. The policy's name follows."""
+
 
 class Text(Struct, frozen=True, gc=False):
     """One message of the answer, or one piece of reasoning. `id` is the server's."""
@@ -62,6 +65,10 @@ class Call(Struct, frozen=True, gc=False):
     @property
     def is_question(self) -> bool:
         return self.approval is not None and self.approval.is_question
+
+    @property
+    def is_by_policy(self) -> bool:
+        return (self.decided_by or "").startswith(BY_POLICY)
 
     def arguments_under(self, decision: Decision | None) -> Any:
         """The arguments that the tool gets under a decision."""

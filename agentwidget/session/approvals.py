@@ -10,7 +10,7 @@ from ..backends.options import Policy
 from ..conversation import events as ev
 from ..conversation.decisions import Approve, Decision, Edit
 from ..conversation.errors import UsageError
-from ..conversation.parts import Call
+from ..conversation.parts import BY_POLICY, Call
 from ..conversation.tool_call import ToolCall
 
 AUTOMATIC_RESUMES = 100
@@ -49,7 +49,7 @@ def automatic(
             if policy and (decision := policy(shown := ToolCall(call))) is not None:
                 shown.require_unchanged(decision)
                 name = getattr(policy, "__name__", type(policy).__name__)
-                yield decided(call, decision, f"policy {name}")
+                yield decided(call, decision, BY_POLICY + name)
             elif call.name in always_allowed and "approve" in call.allowed:
                 yield decided(call, Approve(), "always allow")
         except Exception as error:

@@ -18,7 +18,7 @@ from ..conversation import events as ev
 from ..conversation import limits
 from ..conversation.content import text_content
 from ..conversation.decisions import Decision, require_json
-from ..conversation.errors import AgentError, FileError, UsageError
+from ..conversation.errors import AgentError, DecidedElsewhere, FileError, UsageError
 from ..conversation.parts import as_text
 from ..conversation.state import TurnState
 from ..jobs import Job, as_agent_error, start_thread
@@ -223,6 +223,8 @@ class Controller:
             call = turn.calls.get(key) if turn and turn.status == "interrupted" else None
             if turn is None or call is None or not call.is_open:
                 raise UsageError("That call has been decided already, and the decision was sent.")
+            if call.is_by_policy:
+                raise UsageError("The policy made that decision, so only the policy can change it.")
             self.commit(turn.index, approvals.undone(call))
             self.revoke(call.name)
 
@@ -436,6 +438,10 @@ class Controller:
 
     def _end(self, job: TurnJob, ending: ev.Ended, error: AgentError | None = None) -> None:
         self._store.record(job.turn, ending)
+        if isinstance(error, DecidedElsewhere):
+            conversation = self._store.conversation.state()
+            for turn, event in runner.catching_up(conversation, job.turn, error.present):
+                self._store.record(turn, event)
         _log.info("Session %s, turn %d: %s", self._store.header.session_id, job.turn, ending.status)
         self.traces.follow(self.turn(job.turn), self._agent.agent)
         journal = self._store.journal

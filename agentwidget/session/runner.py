@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+
+from msgspec.structs import replace
 
 from ..backends.base import Agent, Request
 from ..conversation import events as ev
 from ..conversation import limits
 from ..conversation.errors import AgentError, DecidedElsewhere, RunFailed, UsageError
-from ..conversation.state import TurnState
+from ..conversation.state import ConversationState, TurnState
 from ..transport.run_context import RunContext
 from .snapshot import Snapshot
 
@@ -99,6 +101,21 @@ def events_shown(log: Sequence[ev.Entry], turn: int) -> int:
                 break
             count += isinstance(event, _SAYS_SOMETHING)
     return count
+
+
+def catching_up(
+    conversation: ConversationState, index: int, present: Sequence[ev.Event]
+) -> Iterator[tuple[int, ev.Event]]:
+    """The server's turns from this one on, as new turns that take its place."""
+    earlier = conversation.turns[:index]
+    known = sum(not t.superseded and (t.was_sent or t.source != "live") for t in earlier)
+    number, first = -1, len(conversation.turns)
+    for event in present:
+        number += isinstance(event, ev.Asked)
+        if number == known and isinstance(event, ev.Asked):
+            event = replace(event, replaces=index)
+        if number >= known:
+            yield first + number - known, event
 
 
 def cut_off(

@@ -17,6 +17,7 @@ from IPython.display import display
 from ..conversation.errors import AgentError, UsageError
 from ..jobs import start_thread
 from ..session.session import Session
+from ..transport.json_access import text_at
 from . import requests as rq
 from .flush_scheduler import FlushScheduler
 from .look import LOOK
@@ -126,8 +127,14 @@ class BaseWidget(anywidget.AnyWidget):
         raise UsageError("That conversation is closed. Run the cell again.")
 
     def _receive(self, _widget: object, content: object, _buffers: object) -> None:
-        request: rq.Request = msgspec.convert(content, rq.Request)
         self._publisher.adopt_context()
+        try:
+            request: rq.Request = msgspec.convert(content, rq.Request)
+        except msgspec.ValidationError as error:  # With no reply, the page would wait for ever.
+            advice = "Reload the page, and run the cell again."
+            refusal = f"The kernel does not understand this request: {error}. {advice}"
+            self._publisher.flush(Reply(text_at(content, "id") or "", error=refusal))
+            return
         if isinstance(request, rq.Sync):
             self._publisher.catch_up(request.after)
         elif isinstance(request, rq.Earlier):

@@ -61,6 +61,7 @@ def _approval(call: Call) -> Approval:
     allowed = [kind for kind in call.allowed if kind != "edit" or _is_editable(call)]
     return Approval(
         is_open=call.is_open,
+        can_undo=call.is_open and not call.is_by_policy,
         allowed=cast(list[DecisionKind], allowed),
         description=call.description and revealed(call.description),
         is_question=call.is_question,

@@ -71,6 +71,7 @@ class Approval(Data, frozen=True):
     """A call's need for a decision. It is open until the decision has been sent."""
 
     is_open: bool
+    can_undo: bool
     allowed: list[DecisionKind]
     description: str | None
     is_question: bool

@@ -52,6 +52,7 @@ export interface TableResult {
 /** A call's need for a decision. It is open until the decision has been sent. */
 export interface Approval {
   isOpen: boolean;
+  canUndo: boolean;
   allowed: ("approve" | "edit" | "reject" | "respond")[];
   description: string | null;
   isQuestion: boolean;

@@ -17,7 +17,7 @@ NEVER_MET = {
     "durable-*/turn-2-full-history": "the client sends the new message alone",
     "durable-*/message-while-pending*": "the client refuses a message while a call waits",
     "durable-*/resume-other-actor*": "the actor cannot change",
-    "durable-*/resume-keyed-by-id*": "the client keys decisions only for several interrupts",
+    "durable-*/resume-keyed-by-id*": "the test of a reopened session checks that form",
     "durable-*/resume-call-id-*": "a decision has a call id just when its request had one",
     "durable-openai/resume-edit*": "the client does not offer Edit there",
     "durable-openai/resume-respond*": "the client does not offer Respond there",

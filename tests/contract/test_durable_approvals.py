@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from agentwidget import AgentError, Approve, Edit, Reject, Respond
@@ -125,4 +127,8 @@ def test_a_session_is_reopened_with_its_waiting_call(tape, connect):
     session = connect(session_id="earlier")
     assert [call.arguments for call in session.pending] == [TO_ADA]
     assert [call.output for call in session.approve().tool_calls] == [SENT]
-    tape.assert_sent_as_recorded("input")
+    [(sent, recorded)] = tape.posts
+    resume = recorded["input"]["resume"]
+    if tape.folder == "durable-langgraph":  # Keyed, so that it cannot answer a newer pause.
+        resume = {json.loads(tape.recordings[0].answer)["interrupts"][0]["id"]: resume}
+    assert sent["input"] == recorded["input"] | {"resume": resume}

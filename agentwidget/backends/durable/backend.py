@@ -58,6 +58,12 @@ class InvocationsBackend:
         return _Invocation(self._http, request).follow()
 
 
+def _identity(request: ev.ApprovalRequested) -> object:
+    """What tells one waiting call from another that looks the same."""
+    id = dig(request.wire, "call_id") or dig(request.wire, "interrupt")
+    return id, request.name, request.arguments
+
+
 class _Invocation:
     """One run, followed across broken connections until it is over."""
 
@@ -78,6 +84,7 @@ class _Invocation:
 
     def follow(self) -> Iterator[ev.Output]:
         if not self._may_have_arrived:
+            self._require_still_waiting()
             self._body()  # A faulty `input` function must fail before anything counts as sent.
             yield ev.Sending(self._id, outlives=True)
         while True:
@@ -96,6 +103,24 @@ class _Invocation:
                 self._may_be_forgotten |= error.server_down
                 self._reconnect.recover(error)
         yield from self._conclude()
+
+    def _require_still_waiting(self) -> None:
+        """Others may share the session id, and a resume answers whatever waits at the server."""
+        request = self._request
+        is_recalled = request.turn.source == "server"
+        if not (request.decided and (is_recalled or request.options["session_id"])):
+            return
+        present = template_routes.recall(self._http, request.session_id)
+        waiting = [_identity(event) for event in present if isinstance(event, ev.ApprovalRequested)]
+        ours = (_identity(call.approval) for call in request.decided if call.approval)
+        if (present or is_recalled) and not all(each in waiting for each in ours):
+            error = DecidedElsewhere(
+                "That call was decided from another copy of this conversation, so nothing was "
+                "sent. The turns that follow show the conversation as it is now.",
+                unsent=True,
+            )
+            error.present = present
+            raise error
 
     def _advance(self) -> Generator[ev.Output, None, bool]:
         """One round of requests; True once the run is over and all of it has been read."""

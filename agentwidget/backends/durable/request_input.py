@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 from urllib.parse import quote
 
@@ -9,6 +10,8 @@ from ...conversation.decisions import Edit, Reject, Respond, require_json
 from ...conversation.parts import Call, as_text
 from ...transport.json_access import dig
 from ..base import Request
+
+_LANGGRAPH_ID = re.compile(r"[0-9a-f]{32}")
 
 
 def routing_header(session_id: str) -> dict[str, str]:
@@ -18,7 +21,7 @@ def routing_header(session_id: str) -> dict[str, str]:
 def invocation_input(request: Request) -> Any:
     options, turn = request.options, request.turn
     if request.decided:
-        core = {"resume": _resume(request.decided)}
+        core = {"resume": _resume(request.decided, is_recalled=turn.source == "server")}
     elif turn.input is not None:
         return turn.input
     elif to_input := options["input"]:
@@ -42,7 +45,7 @@ def _new_messages(request: Request) -> list[dict[str, Any]]:
     return [{"role": "user", "content": request.turn.prompt}]
 
 
-def _resume(calls: list[Call]) -> Any:
+def _resume(calls: list[Call], *, is_recalled: bool) -> Any:
     answers: dict[Any, list[Any]] = {}
     decisions: dict[Any, list[Any]] = {}
     for call in sorted(calls, key=lambda call: _wire(call, "position") or 0):
@@ -57,7 +60,10 @@ def _resume(calls: list[Call]) -> Any:
         decisions[interrupt].append(_decision(call))
     # Several questions under one interrupt id are answered with a list, in their order.
     by_interrupt = {id: given if len(given) > 1 else given[0] for id, given in answers.items()}
-    return by_interrupt if len(by_interrupt) > 1 else next(iter(by_interrupt.values()))
+    (id, answer), *others = by_interrupt.items()
+    # Two reopened copies may decide at once. Keyed, the later one cannot reach a newer pause.
+    is_keyed = others or (is_recalled and _LANGGRAPH_ID.fullmatch(id or ""))
+    return by_interrupt if is_keyed else answer
 
 
 def _wire(call: Call, key: str) -> Any:

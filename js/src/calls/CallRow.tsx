@@ -56,7 +56,7 @@ export function CallRow(props: Props) {
 
 function Verdict({ pane, call, approval }: { pane: Pane; call: CallPart; approval: Approval }) {
   const view = useView();
-  const { isOpen, said, verdict, decision } = approval;
+  const { canUndo, said, verdict, decision } = approval;
   return (
     <div class={`verdict ${decision}`}>
       <strong>{verdict}</strong>
@@ -69,7 +69,7 @@ function Verdict({ pane, call, approval }: { pane: Pane; call: CallPart; approva
             </span>
           ),
       )}
-      {isOpen && call.state === "waiting" && (
+      {canUndo && call.state === "waiting" && (
         <button
           type="button"
           class="text-button"
