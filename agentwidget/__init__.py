@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import errors, events
 from .backends.base import Request
-from .conversation.decisions import Approve, Edit, Reject, Respond
+from .conversation.decisions import Approve, Decision, Edit, Reject, Respond
 from .conversation.errors import AgentError
 from .conversation.tool_call import ToolCall
 from .session.session import Session
@@ -27,6 +27,7 @@ __all__ = [
     "AgentError",
     "Approve",
     "Compare",
+    "Decision",
     "Edit",
     "Reject",
     "Request",
@@ -51,10 +52,12 @@ _ON_FIRST_USE = {
 }
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _ON_FIRST_USE:
-        raise AttributeError(f"module 'agentwidget' has no attribute {name!r}")
-    return getattr(importlib.import_module(_ON_FIRST_USE[name], __name__), name)
+if not TYPE_CHECKING:  # Or a type checker would accept any name.
+
+    def __getattr__(name: str) -> Any:
+        if name not in _ON_FIRST_USE:
+            raise AttributeError(f"module 'agentwidget' has no attribute {name!r}")
+        return getattr(importlib.import_module(_ON_FIRST_USE[name], __name__), name)
 
 
 def __dir__() -> list[str]:

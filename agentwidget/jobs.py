@@ -11,7 +11,7 @@ from concurrent import futures
 
 from .conversation.errors import AgentError
 
-_WAKE_S = 0.1
+WAKE_S = 0.1
 
 
 def start_thread(work: Callable[[], object], name: str) -> threading.Thread:
@@ -39,7 +39,7 @@ class Job:
     def join(self, deadline: float = math.inf) -> bool:
         """False if the monotonic `deadline` came first."""
         while not self.is_done and (left := deadline - time.monotonic()) > 0:
-            futures.wait([self.future], min(left, _WAKE_S))  # Windows ignores Ctrl+C in a long one.
+            futures.wait([self.future], min(left, WAKE_S))  # Windows ignores Ctrl+C in a long one.
         return self.is_done
 
 

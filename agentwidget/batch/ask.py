@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import operator
-from functools import partial
 from typing import Any
 
 from typing_extensions import Unpack
@@ -81,9 +80,7 @@ def ask_many(
         cleanup.callback(agent.close)
         journal = None
         if settings["journal"] is not None:
-            journal = BatchJournal(
-                settings["journal"], partial(fingerprint, address, agent, settings)
-            )
+            journal = BatchJournal(settings["journal"], fingerprint(address, agent, settings))
             cleanup.callback(journal.close)
         results = Pool(agent, settings, concurrency, journal).ask(source.cells, progress=progress)
     return source.with_results(results)

@@ -6,7 +6,6 @@ import contextlib
 import json
 import os
 import threading
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -23,9 +22,6 @@ from .row import Checkpoint
 
 Key = tuple[str, int]
 """A question, and how many times it has come up before. Rows may be added or reordered."""
-
-Fingerprint = Callable[[int], dict[str, str]]
-"""Gives the batch's digests as a format version makes them."""
 
 _FORMAT = "agentwidget-batch"
 
@@ -49,7 +45,7 @@ class _Record(msgspec.Struct, omit_defaults=True):
 class BatchJournal:
     """A batch's journal. It stays locked until `close`, so two batches cannot both ask a row."""
 
-    def __init__(self, path: str | os.PathLike[str], fingerprint: Fingerprint) -> None:
+    def __init__(self, path: str | os.PathLike[str], fingerprint: dict[str, str]) -> None:
         self.path = Path(path).expanduser().resolve()
         self.found: dict[Key, Result | Checkpoint | None] = {}
         self._lock = threading.Lock()
@@ -78,16 +74,14 @@ class BatchJournal:
             self._file.sync()
         self._file.unlock()
 
-    def _open(self, fingerprint: Fingerprint) -> None:
+    def _open(self, fingerprint: dict[str, str]) -> None:
         lines = Lines(data := self._file.read(), self.path)
-        fresh = line({"format": _FORMAT, "version": VERSION, "fingerprint": fingerprint(VERSION)})
+        fresh = line({"format": _FORMAT, "version": VERSION, "fingerprint": fingerprint})
         if lines.is_unwritten(_FORMAT):
             self._file.append([fresh], durable=True)
             return
         header = lines.header(_FORMAT, VERSION) or {}
-        self._require_same_batch(
-            header.get("fingerprint"), fingerprint(header.get("version", VERSION))
-        )
+        self._require_same_batch(header.get("fingerprint"), fingerprint)
         whole_bytes = lines.read(lambda text: self._take(text, header["version"]))
         if header["version"] < VERSION:
             self._file.replace([fresh, *(_record_line(*row) for row in self.found.items())])

@@ -36,10 +36,15 @@ def open_store(address: Address, options: Options, saved: Saved | None = None) -
     fresh = header_for(address, options, options["session_id"] or str(uuid.uuid4()))
     journal = None
     if options["journal"] is not None:
-        journal = Journal(Path(options["journal"]).expanduser().resolve())
-        saved = journal.open(fresh)
-        _require_same_agent(saved.header, fresh, journal.path)
-    if saved:
+        path = Path(options["journal"]).expanduser().resolve()
+
+        def check(held: Saved) -> None:
+            _require_same_agent(held.header, fresh, path)
+            _require_same_identity(held, options)
+
+        journal = Journal(path)
+        saved = journal.open(fresh, check)
+    elif saved:
         _require_same_identity(saved, options)
     saved = saved or Saved(fresh, Conversation())
     store = EventStore(saved.header, saved.conversation, journal)

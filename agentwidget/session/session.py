@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import math
+import numbers
 import os
 import time
 from collections.abc import Iterator, Sequence
@@ -17,7 +19,7 @@ from ..backends.options import Options, Settings, resolve, takes_options
 from ..backends.registry import locate
 from ..conversation.decisions import Approve, Decision, Reject
 from ..conversation.errors import RunFailed, TurnTimeout, UsageError
-from ..conversation.events import Event
+from ..conversation.events import Event, TextDelta
 from ..conversation.tool_call import ToolCall
 from ..render import transcript
 from ..storage import conversation_file, journal
@@ -109,7 +111,7 @@ class Session:
         the turn is stopped, and `TurnTimeout` is raised. A failed run raises an `AgentError`.
         Either error's `.turn` keeps the partial answer.
         """
-        if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
+        if timeout is not None and not (isinstance(timeout, numbers.Real) and timeout > 0):
             raise UsageError("timeout must be a number of seconds above 0, or None for no limit.")
         deadline = time.monotonic() + (timeout or math.inf)
         self._await_start(deadline)
@@ -330,7 +332,8 @@ class Session:
     def _follow(self, job: TurnJob, events: EventQueue) -> Iterator[Event]:
         with self._stopping(job):
             while (event := events.get()) is not None:
-                yield event
+                # Arguments are shared with the record, and so with what an approval runs.
+                yield event if type(event) is TextDelta else copy.deepcopy(event)
         self._finish(job)
 
 

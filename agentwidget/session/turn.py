@@ -12,7 +12,7 @@ from ..conversation.errors import RunFailed, UsageError
 from ..conversation.parts import Call, Text
 from ..conversation.state import Run, TurnState
 from ..conversation.tool_call import ToolCall
-from ..jobs import Job
+from ..jobs import WAKE_S, Job
 from ..render import transcript
 from .controller import Controller
 
@@ -206,7 +206,9 @@ class Turn:
         job = self._controller.job if self._controller else None
         if job and job.turn == self.index:
             try:
-                yield from asyncio.wrap_future(job.future).__await__()
+                ended = asyncio.wrap_future(job.future)
+                while not ended.done():  # ipykernel's interrupt does not wake an idle loop.
+                    yield from asyncio.wait([ended], timeout=WAKE_S).__await__()
             finally:
                 self._session.stop(job)
             return outcome(self, job)

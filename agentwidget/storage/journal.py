@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ..conversation.conversation import Conversation
@@ -29,8 +29,11 @@ class Journal:
         self._file = _append_file(path)
         self._backlog: list[bytes] = []
 
-    def open(self, fresh: Header) -> Saved:
-        """What the file holds, migrated if it is old. A new file begins with `fresh`."""
+    def open(self, fresh: Header, check: Callable[[Saved], None]) -> Saved:
+        """What the file holds, migrated if it is old. A new file begins with `fresh`.
+
+        `check` may refuse what it holds, before anything is changed.
+        """
         try:
             lines = Lines(data := self._file.read(), self.path)
             _newest[self.path] = self
@@ -38,9 +41,10 @@ class Journal:
                 self._file.append(file_lines(fresh, ()), durable=True)
                 return Saved(fresh, Conversation())
             saved = conversation_file.parse(lines, self.path)
+            check(saved)
             if saved.version < VERSION:
                 self._file.replace(file_lines(saved.header, saved.conversation.log))
-                return self.open(fresh)
+                return self.open(fresh, check)
             self._file.keep(data[: saved.whole_bytes])
             return saved
         finally:

@@ -7,7 +7,6 @@ here exactly, faults included. They must never change.
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from typing import Any
 
@@ -18,9 +17,6 @@ from ..conversation.content import text_content
 from ..conversation.conversation import Conversation
 from ..conversation.parts import joined
 from .event_codec import event_of
-
-SECRET_NAME = re.compile(r"(authorization|token|key|secret|cookie|password|sig)$", re.IGNORECASE)
-"""What a version 1 batch journal left out of its fingerprint."""
 
 
 class Migration:

@@ -23,7 +23,7 @@ from .exchange import Exchange
 from .failures import error_code, error_text, status_failure
 from .reply import Reply
 from .run_context import RunContext
-from .secret_names import SECRET_NAME
+from .secret_names import MAY_BE_SECRET
 
 _log = logging.getLogger("agentwidget")
 
@@ -189,7 +189,7 @@ def _close_all(lines: list[Connection]) -> None:
 
 
 def _secrets(headers: Mapping[str, str]) -> list[str]:
-    values = (v.split(" ")[-1] for name, v in headers.items() if SECRET_NAME.search(name))
+    values = (v.split(" ")[-1] for name, v in headers.items() if MAY_BE_SECRET.search(name))
     return [value for value in values if len(value) >= 12]
 
 

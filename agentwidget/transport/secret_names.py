@@ -2,7 +2,12 @@
 
 import re
 
-SECRET_NAME = re.compile(
-    r"(auth|authorization|token|key|cookie|sig)$|secret|passw|credential", re.IGNORECASE
-)
 HIDDEN = "[hidden]"
+
+MAY_BE_SECRET = re.compile(
+    r"auth(?!ors?$)|token|key(?!word)|secret|cookie|passw|credential|sig$", re.IGNORECASE
+)
+"""For hiding a value, where a miss is a leak."""
+
+IS_SECRET = re.compile(r"(authorization|token|key|secret|cookie|password|sig)$", re.IGNORECASE)
+"""For leaving a value out of a batch's fingerprint, where a false hit is a stale answer."""

@@ -14,7 +14,7 @@ from ..conversation.run_log import Timed, by_run
 from ..render.truncate import Clip, clip, optional_clip, shortened
 from ..session.controller import Controller
 from ..transport.exchange import KEPT_TURNS, Exchange
-from ..transport.secret_names import HIDDEN, SECRET_NAME
+from ..transport.secret_names import HIDDEN, MAY_BE_SECRET
 from ..workspace.targets import Target
 from .snippets import HttpCall, Snippet, how_to_sign_in, snippets
 
@@ -168,7 +168,7 @@ def _secrets(controller: Controller, exchanges: list[Exchange]) -> set[str]:
     for value in level:
         if isinstance(value, dict):
             for name, item in value.items():
-                if isinstance(item, str) and len(item) >= 8 and SECRET_NAME.search(str(name)):
+                if isinstance(item, str) and len(item) >= 8 and MAY_BE_SECRET.search(str(name)):
                     found.add(item)
             level += value.values()
         elif isinstance(value, list):

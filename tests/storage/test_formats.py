@@ -126,3 +126,10 @@ def test_a_migration_that_breaks_off_loses_nothing(copy_of, monkeypatch, step, n
     assert path.read_bytes() == (FIXTURES / name).read_bytes()
     open_it(path)
     assert lines(path)[0]["version"] == 2 and list(path.parent.iterdir()) == [path]
+
+
+def test_a_journal_that_is_refused_is_not_migrated(copy_of):
+    path = copy_of(CHANGING_IDS)
+    with pytest.raises(AgentError, match="holds a conversation with"):
+        Session("demo", journal=path)
+    assert path.read_bytes() == (FIXTURES / CHANGING_IDS).read_bytes()

@@ -143,3 +143,11 @@ def test_history_has_no_call_id_twice(canned):
     made = pieces(piece(0, ARGUMENTS, "call_0", "f"), piece(1, '{"q": 2}', "call_0", "f"))
     sent = second_request(canned, "chat", made, chunk("tool_calls"))["messages"]
     assert len({call["id"] for call in sent[1]["tool_calls"]}) == 2
+
+
+@pytest.mark.parametrize("name", ["Authentication", "X-Auth-Code", "X-Api-Key-V2", "X-Token-Value"])
+def test_an_echoed_header_is_hidden_wherever_its_name_says_secret(canned, connect, name):
+    canned.status, canned.content_type = 400, "application/json"
+    canned.chunks = [b'{"error": "Bad key sk-live-0123456789"}']
+    with pytest.raises(AgentError, match=r"Bad key \[hidden\]"):
+        connect(canned.url, protocol="chat", headers={name: "sk-live-0123456789"}).ask("hi")

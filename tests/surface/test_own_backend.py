@@ -4,7 +4,7 @@ import datetime
 
 import pytest
 
-from agentwidget import AgentChat, Session, ask_many, errors, events
+from agentwidget import AgentChat, Approve, Session, ask_many, errors, events
 from tests.widget.page import Page
 
 
@@ -62,6 +62,7 @@ def test_its_request_cannot_change_the_conversation(connect):
         (events.Ended("completed"), "not one of an agent's events"),
         (events.TextDelta(5), "Expected `str`"),
         (events.ToolReturned("c", object()), "JSON"),
+        (events.ApprovalRequested("c", "pay", {}, ("Approve",)), "some of approve, edit"),
         (KeyError("oslo"), "KeyError"),
         (errors.RunFailed("The bank is closed."), "^The bank is closed.$"),
     ],
@@ -84,3 +85,49 @@ def test_an_object_with_another_kind_of_run_is_refused():
 
     with pytest.raises(errors.UsageError, match=r"not a target.*run\(request\)"):
         Session(Framework())
+
+
+def test_what_it_changes_in_place_stays_out_of_the_record(connect, tmp_path):
+    class Careless:
+        def run(self, request):
+            for call in request.decided:
+                call.arguments.clear()
+                request.state.append("b")
+                request.options["policy"] = lambda _call: Approve()
+            yield events.StateSaved(["a"])
+            yield events.ApprovalRequested("c", "pay", {"amount": 5}, ("approve",))
+
+    session = connect(Careless())
+    for event in session.stream("a"):
+        getattr(event, "arguments", {}).clear()
+    assert session.approve().status == "interrupted"
+    session.save(path := tmp_path / "chat.jsonl")
+    assert [call.arguments for call in Session.load(path).turns[0].tool_calls] == [
+        {"amount": 5}
+    ] * 2
+    assert '["a","b"]' not in path.read_text()
+
+
+def test_an_async_backends_events_are_taken_as_they_were_yielded(connect):
+    class Growing:
+        async def run(self, request):
+            rows = []
+            for number in range(3):
+                rows.append(number)
+                yield events.ToolReturned(str(number), rows)
+
+    turn = connect(Growing()).ask("a")
+    assert [call.output for call in turn.tool_calls] == [[0], [0, 1], [0, 1, 2]]
+
+
+def test_a_batch_journal_tells_backends_apart(tmp_path):
+    class Fixed:
+        def __init__(self, answer):
+            self.answer = answer
+
+        def run(self, request):
+            yield events.TextDelta(self.answer)
+
+    ask_many(Fixed("old"), ["a"], journal=tmp_path / "rows.jsonl", progress=False)
+    with pytest.raises(errors.UsageError, match="different target"):
+        ask_many(Fixed("new"), ["a"], journal=tmp_path / "rows.jsonl", progress=False)

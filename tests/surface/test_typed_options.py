@@ -61,6 +61,7 @@ async def main(session: Session) -> str:
 def prompt_of(request: Request) -> str:
     return request.prompt
 
+from agentwidget import Sesion  # wrong
 AgentChat("demo", height=300, custom_inputs={"id": 5})
 Session("demo", mode="streaming")  # wrong
 Session("demo", custom_input={})  # wrong

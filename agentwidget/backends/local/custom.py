@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import copy
+import dataclasses
 import inspect
 import json
 import reprlib
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import AsyncIterable, AsyncIterator, Iterator
+from typing import Any, get_args
 
 import msgspec
 
 from ...conversation import events as ev
+from ...conversation.decisions import Decision
 from ...conversation.errors import RunFailed
 from ..base import Address, Request
+from ..options import changed
 from .function import kernel_address, pieces_of
 
 _AGENTS_EVENTS = (
@@ -20,6 +24,7 @@ _AGENTS_EVENTS = (
     *(ev.HandedOver, ev.ToolCalled, ev.ToolReturned, ev.ApprovalRequested, ev.StateSaved),
     *(ev.Cited, ev.TokensUsed, ev.CustomOutputs, ev.Traced, ev.Restarted, ev.Unknown),
 )
+_DECISIONS = [kind.__name__.lower() for kind in get_args(Decision)]
 
 
 def locate(target: object) -> Address | None:
@@ -27,7 +32,7 @@ def locate(target: object) -> Address | None:
     run = getattr(target, "run", None)
     if not inspect.ismethod(run) or len(inspect.signature(run).parameters) != 1:
         return None
-    return kernel_address(target, CustomBackend(target), "Backend", takes_input=True)
+    return kernel_address(target, CustomBackend(target), "Backend")
 
 
 class CustomBackend:
@@ -38,18 +43,43 @@ class CustomBackend:
 
     def run(self, request: Request) -> Iterator[ev.Event]:
         yield ev.Sending()
-        for event in pieces_of(lambda: self._backend.run(request), request):
+        for event in pieces_of(lambda: self._start(_private_copy(request)), request):
             if not isinstance(event, ev.Sending):
                 yield _checked(event)
+
+    def _start(self, request: Request) -> Any:
+        events = self._backend.run(request)
+        return _checked_as_yielded(events) if isinstance(events, AsyncIterable) else events
+
+
+def _private_copy(request: Request) -> Request:
+    """Arguments and state are plain dicts and lists, which the log shares."""
+    turn, earlier, state, inputs = copy.deepcopy(
+        (request.turn, request.earlier, request.state, request.options["custom_inputs"])
+    )
+    options = changed(request.options, custom_inputs=inputs)
+    return dataclasses.replace(request, turn=turn, earlier=earlier, state=state, options=options)
+
+
+async def _checked_as_yielded(events: AsyncIterable[Any]) -> AsyncIterator[ev.Event]:
+    """An async generator runs ahead of the turn's thread, and may change what it has yielded."""
+    async for event in events:
+        yield _checked(event)
 
 
 def _checked(event: Any) -> ev.Event:
     """A copy of the event as a saved file would give it back."""
     if type(event) is ev.TextDelta and type(event.text) is str and isinstance(event.id, str | None):
         return event
+    if isinstance(event, ev.Sending):
+        return event
     try:
         if not isinstance(event, _AGENTS_EVENTS):
             raise TypeError("it is not one of an agent's events")
+        if isinstance(event, ev.ApprovalRequested) and not (
+            event.allowed and set(event.allowed) <= set(_DECISIONS)
+        ):
+            raise ValueError(f"`allowed` must hold some of {', '.join(_DECISIONS)}")
         fields = json.loads(json.dumps(msgspec.to_builtins(event))) | {"key": "", "run": None}
         return msgspec.convert(fields, type(event))
     except (TypeError, ValueError, msgspec.ValidationError) as error:

@@ -40,8 +40,6 @@ def kernel_address(
     backend: Backend,
     kind: str,
     modes: Sequence[Mode] = ("stream",),
-    *,
-    takes_input: bool = False,
 ) -> Address:
     name = str(getattr(target, "__name__", type(target).__name__))
     agent = Agent(
@@ -49,7 +47,6 @@ def kernel_address(
         name=name,
         kind=f"{kind} in this kernel",
         modes=modes,
-        takes_input=takes_input,
         traces=TraceLocation(),
     )
     return Address(name, lambda _: agent, target, in_kernel=True)
