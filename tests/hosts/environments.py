@@ -42,6 +42,8 @@ def lowest():
     # Afresh, or uv would keep the versions that an earlier lower bound chose.
     shutil.rmtree(CACHE / "lowest", ignore_errors=True)
     environment = Environment(CACHE / "lowest", "3.10")
-    environment.install("--resolution=lowest-direct", "-r", "pyproject.toml", "--all-extras")
+    # The oldest typing-extensions would bring a Jupyter that is too old for the test packages.
+    requirements = ("-r", "pyproject.toml", "--all-extras", "typing-extensions>=4.16")
+    environment.install("--resolution=lowest-direct", *requirements)
     environment.install("--editable", PROJECT)
     return environment

@@ -1,7 +1,11 @@
 """The private members of dependencies that agentwidget/private_api.py reads are still there."""
 
+import inspect
+
 import mlflow
+import pytest
 from databricks.sdk import WorkspaceClient
+from databricks.sdk.config import Config
 from databricks.sdk.service.sql import StatementExecutionAPI
 from mlflow.genai.utils import data_validation
 
@@ -9,6 +13,9 @@ from agentwidget import private_api
 from tests.standins.workspace import FakeWorkspace
 
 
+@pytest.mark.skipif(
+    "custom_headers" not in inspect.signature(Config).parameters, reason="Older SDKs have none."
+)
 def test_the_sdk_keeps_custom_headers():
     with FakeWorkspace() as workspace:
         client = WorkspaceClient(**workspace.settings("pat"), custom_headers={"X-Team": "shop"})

@@ -9,7 +9,7 @@ import queue
 import time
 import uuid
 
-from comm.base_comm import BaseComm
+from ipykernel.kernelbase import Kernel
 
 from agentwidget import AgentChat
 
@@ -36,7 +36,7 @@ class Page:
         self._replies = {}
         self._position = None
         self._partial = ""
-        widget.comm = self._comm = _Comm(widget.comm.comm_id)
+        self._comm = _Comm(widget)
         if snapshot := widget.get_state("_snapshot")["_snapshot"]:
             self._take(snapshot)
         self.sync()
@@ -210,12 +210,15 @@ def _joined(before, after):
     return units.decode("utf-16-le", "surrogatepass")
 
 
-class _Comm(BaseComm):
-    """Takes the place of a widget's comm. Only JSON in UTF-8 crosses it."""
+class _Comm:
+    """The page's end of a widget's comm. Only JSON in UTF-8 crosses it."""
 
-    def __init__(self, comm_id):
+    def __init__(self, widget):
         self.sent = queue.SimpleQueue()
-        super().__init__(comm_id=comm_id, primary=False)
+        self._own = widget.comm
+        self._own.publish_msg = self.publish_msg
+        if hasattr(self._own, "kernel"):  # ipywidgets 7 sends nothing unless there is one.
+            self._own.kernel = Kernel()
 
     def publish_msg(self, msg_type, data=None, metadata=None, buffers=None, **keys):
         if msg_type == "comm_msg" and data["method"] == "custom":
@@ -223,4 +226,6 @@ class _Comm(BaseComm):
 
     def deliver(self, content):
         data = {"method": "custom", "content": json.loads(json.dumps(content))}
-        self.handle_msg({"content": {"comm_id": self.comm_id, "data": data}, "buffers": []})
+        self._own.handle_msg(
+            {"content": {"comm_id": self._own.comm_id, "data": data}, "buffers": []}
+        )
