@@ -35,6 +35,7 @@ _LEFT_OUT = {
     path: variable
     for path, variable in [
         ("contract", "AGENTWIDGET_RECORDINGS"),
+        ("workbench/test_recorded_feedback.py", "AGENTWIDGET_RECORDINGS"),
         ("streams/test_recorded.py", "AGENTWIDGET_STREAMS"),
     ]
     if not os.environ.get(variable)
@@ -44,7 +45,7 @@ _LEFT_OUT = {
 
 def pytest_terminal_summary(terminalreporter):
     if _LEFT_OUT:
-        suites = " and ".join(f"tests/{path} ({name})" for path, name in _LEFT_OUT.items())
+        suites = ", ".join(f"tests/{path} ({name})" for path, name in _LEFT_OUT.items())
         terminalreporter.line(f"Not collected, as no recordings are named: {suites}.")
 
 
