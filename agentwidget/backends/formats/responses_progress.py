@@ -78,15 +78,12 @@ class ItemProgress:
 
     def not_done(self, output: list[Any]) -> Iterator[Any]:
         """The items of the closing response that the stream did not finish."""
-        done = {(_kind(item), text_at(item, "id")) for item in self._done}
-        listed = {(_kind(item), text_at(item, "id")) for item in output}
+        done, listed = set(map(_kind_and_id, self._done)), set(map(_kind_and_id, output))
         # Ids may have changed since, so each finished item also stands for one of its kind.
-        renamed = Counter(
-            _kind(item) for item in self._done if (_kind(item), text_at(item, "id")) not in listed
-        )
+        renamed = Counter(_kind(item) for item in self._done if _kind_and_id(item) not in listed)
         earlier = list(self._earlier) if self._done else []
         for item in output:
-            if (_kind(item), text_at(item, "id")) in done or item in earlier:
+            if _kind_and_id(item) in done or item in earlier:
                 continue
             renamed[_kind(item)] -= 1
             if renamed[_kind(item)] < 0:
@@ -108,3 +105,7 @@ class ItemProgress:
 
 def _kind(item: Any) -> str:
     return text_at(item, "type") or "message"
+
+
+def _kind_and_id(item: Any) -> tuple[str, str | None]:
+    return _kind(item), text_at(item, "id")
