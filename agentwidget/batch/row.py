@@ -64,9 +64,11 @@ class Checkpoint:
 class _CheckpointLog:
     """A row's write-ahead log: a checkpoint before each request leaves, and once it is accepted."""
 
-    def __init__(self, so_far: Checkpoint, keep: Callable[[Checkpoint], None]) -> None:
+    def __init__(
+        self, session_id: str, log: Sequence[ev.Entry], keep: Callable[[Checkpoint], None]
+    ) -> None:
         self.problem: FileError | None = None
-        self._session_id, self._log = so_far.session_id, so_far.log
+        self._session_id, self._log = session_id, log
         self._keep = keep
 
     def commit(self, entries: Sequence[ev.Entry]) -> None:
@@ -113,9 +115,7 @@ class Row:
             store.conversation.apply(entry)
         self.session_id = store.header.session_id
         if keep:
-            store.journal = _CheckpointLog(
-                Checkpoint(self.session_id, store.conversation.log), keep
-            )
+            store.journal = _CheckpointLog(self.session_id, store.conversation.log, keep)
         self._controller = Controller(address, options, store, self._work.append)
         self._controller.recover(rejoin=False)
         self._controller.subscribe(self._notice_rate_limit)
