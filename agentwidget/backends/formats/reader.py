@@ -60,10 +60,9 @@ class Reader(ABC):
     def is_answer(self, body: Any) -> bool:
         """Whether the body is a whole answer in this format."""
 
+    @abstractmethod
     def flush(self) -> Iterator[ev.Output]:
         """Release whatever was waiting for more."""
-        yield from self._splitter.flush()
-        yield from self._calls.settle()
 
     def _odd_frame(self, frame: Any) -> Iterator[ev.Output]:
         """A frame that is no object. Gemini wraps its errors in a list."""
