@@ -122,7 +122,7 @@ class ReplayBackend:
             before = at
             if (early := due - time.monotonic()) > 0:
                 request.context.sleep(min(early, _LONGEST_PAUSE_S))
-            if isinstance(event, ev.ToolCalled | ev.ApprovalRequested | ev.ToolReturned):
+            if isinstance(event, ev.CallEvent):
                 yield replace(event, key="")  # The live conversation gives its own.
             elif not isinstance(event, _NOT_THE_AGENTS):
                 yield event

@@ -357,6 +357,9 @@ class TraceAttached(Struct, frozen=True):
 
 Signal = Waiting | PolicyFailed | FeedbackProgressed | TraceAttached
 
+CallEvent = ToolCalled | ApprovalRequested | ToolReturned
+"""The events to which the conversation adds their call's key."""
+
 Output = Event | Signal
 """What a backend yields."""
 

@@ -14,8 +14,6 @@ from .drafts import Draft, Drafts, remove
 from .parts import Call
 from .state import Run, TurnState
 
-_CALL_EVENTS = (ev.ToolCalled, ev.ApprovalRequested, ev.ToolReturned)
-
 
 class Fold:
     """One turn as it builds up. What grows is kept in lists, and frozen on demand by `state`."""
@@ -57,7 +55,7 @@ class Fold:
 
     def keyed(self, event: ev.Event) -> ev.Event:
         """The event with the key of its call: the one that it answers or repeats, or a new one."""
-        if not isinstance(event, _CALL_EVENTS) or event.key:
+        if not isinstance(event, ev.CallEvent) or event.key:
             return event
         if isinstance(event, ev.ToolReturned):
             keys = self._unanswered[event.id]
