@@ -163,10 +163,8 @@ class BaseWidget(anywidget.AnyWidget):
         if self._is_open:
             self._publisher.flush()
             with self._status_lock:
-                statuses = {status_of(pane.controller.snapshot()) for pane in self._shown()} or {
-                    "idle"
-                }
-                self.set_trait("status", min(statuses, key=_STATUSES.index))
+                statuses = {status_of(pane.controller.snapshot()) for pane in self._shown()}
+                self.set_trait("status", min(statuses, key=_STATUSES.index, default="idle"))
 
     def _settle(self) -> None:
         """Between turns, bring up to date what a reload or a saved notebook starts from."""
