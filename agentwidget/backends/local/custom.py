@@ -17,7 +17,8 @@ from ...conversation.decisions import DECISION_TYPES
 from ...conversation.errors import RunFailed
 from ..base import Address, Request
 from ..options import changed
-from .function import kernel_address, pieces_of
+from .function import kernel_address
+from .function_call import pieces_of
 
 _AGENTS_EVENTS = (
     *(ev.TextDelta, ev.TextDone, ev.TextWithdrawn, ev.ReasoningDelta, ev.ReasoningDone),
@@ -31,7 +32,7 @@ def locate(target: object) -> Address | None:
     run = getattr(target, "run", None)
     if not inspect.ismethod(run) or len(inspect.signature(run).parameters) != 1:
         return None
-    return kernel_address(target, CustomBackend(target), "Backend")
+    return kernel_address(target, CustomBackend, "Backend")
 
 
 class CustomBackend:

@@ -28,7 +28,8 @@ from ..formats.graph_checkpoints import Thread
 from ..formats.graph_stream import MODES, GraphStreamReader
 from ..formats.langchain import LangChainReader, answers_by_interrupt, wire_of
 from ..formats.typed_json import TypedJson, untyped
-from .function import is_a, kernel_address, pieces_of, unwrapped
+from .function import is_a, kernel_address, unwrapped
+from .function_call import pieces_of
 
 _AT_HAND_S = 0.00005
 """An item that comes sooner than this was already in LangGraph's queue."""
@@ -56,7 +57,7 @@ def locate(target: object) -> Address | None:
             "function that calls it: `lambda messages: graph.invoke({'question': "
             "messages[-1]['content']})['answer']`."
         )
-    return kernel_address(graph, GraphBackend(graph), "LangGraph graph", name=graph.get_name())
+    return kernel_address(graph, GraphBackend, "LangGraph graph", name=graph.get_name())
 
 
 class GraphBackend:

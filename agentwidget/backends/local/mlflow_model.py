@@ -10,7 +10,8 @@ from ...conversation import events as ev
 from ...private_api import model_context
 from ..base import Address, Request
 from ..formats.wire_format import FORMATS
-from .function import call_agent, kernel_address, unwrapped
+from .function import kernel_address, unwrapped
+from .function_call import call_agent
 
 _PROTOCOL_BY_INTERFACE = {"ResponsesAgent": "responses", "ChatAgent": "chat", "ChatModel": "chat"}
 
@@ -18,11 +19,10 @@ _PROTOCOL_BY_INTERFACE = {"ResponsesAgent": "responses", "ChatAgent": "chat", "C
 def locate(target: object) -> Address | None:
     """MLflow's classes are told by name, so that it need not be imported."""
     model = unwrapped(target)
-    for base in type(model).__mro__:
-        if base.__module__.startswith("mlflow.") and base.__name__ in _PROTOCOL_BY_INTERFACE:
-            backend = ModelBackend(target, base.__name__)
-            return kernel_address(model, backend, base.__name__, ("stream", "wait"))
-    return None
+    names = (base.__name__ for base in type(model).__mro__ if base.__module__.startswith("mlflow."))
+    if not (kind := next((name for name in names if name in _PROTOCOL_BY_INTERFACE), None)):
+        return None
+    return kernel_address(model, lambda _: ModelBackend(target, kind), kind, ("stream", "wait"))
 
 
 class ModelBackend:

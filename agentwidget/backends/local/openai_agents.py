@@ -47,7 +47,7 @@ def locate(target: Any) -> Address | None:
     import agents
 
     sdk_run.require_version("openai-agents", agents.__version__, _LOWEST)
-    return kernel_address(target, AgentsBackend(target), "OpenAI agent", name=target.name)
+    return kernel_address(target, AgentsBackend, "OpenAI agent", name=target.name)
 
 
 class AgentsBackend:

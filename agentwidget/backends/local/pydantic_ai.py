@@ -44,7 +44,7 @@ def locate(target: Any) -> Address | None:
     import pydantic_ai
 
     sdk_run.require_version("pydantic-ai-slim", pydantic_ai.__version__, _LOWEST)
-    return kernel_address(target, PydanticBackend(target), "Pydantic AI agent", name=target.name)
+    return kernel_address(target, PydanticBackend, "Pydantic AI agent", name=target.name)
 
 
 class PydanticBackend:

@@ -19,7 +19,7 @@ from ...conversation.parts import Call, as_text, fenced
 from ...conversation.state import TurnState
 from ..base import Request
 from ..formats.history import chat_messages
-from .function import pieces_of
+from .function_call import pieces_of
 
 _START_OVER = "Open the file with the agent that paused, or start a new conversation."
 
