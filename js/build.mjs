@@ -1,14 +1,15 @@
 // Builds the committed bundle. `--check` fails if that is out of date.
 import { createHash } from "node:crypto";
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { basename, relative } from "node:path";
 import { build } from "esbuild";
 
 const OUT = "../agentwidget/static";
+const MOST_CORE_BYTES = 250_000;
 const packages = new Set();
 
-async function bundle(entry, options = {}) {
+async function bundle(options) {
   const { outputFiles, metafile } = await build({
-    entryPoints: [entry],
     bundle: true,
     minify: true,
     write: false,
@@ -16,23 +17,59 @@ async function bundle(entry, options = {}) {
     format: "esm",
     target: ["chrome114", "firefox125", "safari17"],
     legalComments: "none",
+    preserveSymlinks: true,
     alias: {
       "punycode.js": "./src/markdown/hosts-as-written.ts",
       entities: "./src/markdown/named-characters.ts",
     },
+    loader: { ".woff2": "dataurl" },
     ...options,
+    // Libraries must not register with a host's AMD loader.
+    define: { "define.amd": "false", ...options.define },
   });
-  for (const input of Object.keys(metafile.inputs)) {
+  const inputs = Object.keys(metafile.inputs);
+  for (const input of inputs) {
     const folder = input.match(/^.*node_modules\/(@[^/]+\/)?[^/]+/)?.[0];
     if (folder) packages.add(folder);
   }
-  return outputFiles[0].text;
+  return { text: outputFiles[0].text, inputs };
 }
 
-async function script(entry, styles) {
-  const css = await bundle(styles, { loader: { ".woff2": "dataurl" } });
-  // Libraries must not register with a host's AMD loader.
-  return bundle(entry, { define: { STYLES: JSON.stringify(css), "define.amd": "false" } });
+async function stylesOf(path) {
+  return JSON.stringify(existsSync(path) ? (await bundle({ entryPoints: [path] })).text : "");
+}
+
+/** Leaves the core's modules out of a chunk, and adds those that it imports to `shared`. */
+function fromCore(inCore, shared) {
+  const setup = (builder) =>
+    builder.onResolve({ filter: /./ }, async ({ path, kind, resolveDir, pluginData }) => {
+      if (pluginData) return;
+      const found = await builder.resolve(path, { kind, resolveDir, pluginData: true });
+      const module = relative(".", found.path).replaceAll("\\", "/");
+      if (!inCore.includes(module)) return;
+      shared.add(module);
+      return { path: module, external: true };
+    });
+  return { name: "from-core", setup };
+}
+
+/** A module for `src/ui/chunks.tsx`. It cannot import the core, which has no address. */
+async function chunk(name, plugin) {
+  const entryPoints = [`src/chunks/${name}.ts`];
+  const { text } = await bundle({ entryPoints, format: "cjs", plugins: [plugin] });
+  const styles = await stylesOf(`src/chunks/${name}.css`);
+  const body = `const module={};${text}return module.exports`;
+  return `export const styles=${styles};export default require=>{${body}}\n`;
+}
+
+async function core(shared = []) {
+  const contents = [
+    'export * from "./src/core"; import { share } from "./src/ui/chunks";',
+    ...shared.map((path, at) => `import * as m${at} from "./${path}";`),
+    `share({ ${shared.map((path, at) => `"${path}": m${at}`)} });`,
+  ].join("\n");
+  const define = { STYLES: await stylesOf("src/styles/index.css") };
+  return bundle({ stdin: { contents, resolveDir: "." }, define });
 }
 
 function notice(folder) {
@@ -41,18 +78,27 @@ function notice(folder) {
   return `${name} ${version}\n\n${readFileSync(`${folder}/${licence}`, "utf8").trim()}\n`;
 }
 
-const files = {
-  "core.js": await script("src/core.tsx", "src/styles/index.css"),
-  "math.js": await script("src/math.ts", "node_modules/temml/dist/Temml-Local.css"),
-};
-const hash = createHash("sha256").update(files["core.js"]).digest("hex").slice(0, 16);
-files["widget.js"] = await bundle("src/index.ts", { define: { CORE_HASH: JSON.stringify(hash) } });
+const files = {};
+const shared = new Set();
+const plugin = fromCore((await core()).inputs, shared);
+for (const file of readdirSync("src/chunks").filter((name) => name.endsWith(".ts"))) {
+  const name = basename(file, ".ts");
+  files[`chunks/${name}.js`] = await chunk(name, plugin);
+}
+files["core.js"] = (await core([...shared].sort())).text;
+if (Buffer.byteLength(files["core.js"]) > MOST_CORE_BYTES) {
+  throw new Error("The core is over 250 KB. Move what most turns never need to src/chunks/.");
+}
+// A chunk is loaded once for each core, so a change to one must change the hash too.
+const hash = createHash("sha256").update(Object.values(files).join()).digest("hex").slice(0, 16);
+const define = { CORE_HASH: JSON.stringify(hash) };
+files["widget.js"] = (await bundle({ entryPoints: ["src/index.ts"], define })).text;
 files["NOTICES.txt"] = [...packages]
   .sort()
   .map(notice)
   .join(`\n${"-".repeat(72)}\n\n`);
 
-mkdirSync(OUT, { recursive: true });
+mkdirSync(`${OUT}/chunks`, { recursive: true });
 for (const [name, text] of Object.entries(files)) {
   if (!process.argv.includes("--check")) writeFileSync(`${OUT}/${name}`, text);
   else if (readFileSync(`${OUT}/${name}`, "utf8") !== text) {

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from msgspec import Struct
 
 from ..conversation.events import Event, Instructed, Output, Rated, ResultRevised
+from ..conversation.file import File
 from ..conversation.parts import Call
 from ..conversation.state import Run, TurnState
 from ..transport.run_context import RunContext
@@ -53,6 +54,11 @@ class Request:
     def prompt(self) -> str:
         """The text of the turn's prompt."""
         return self.turn.prompt
+
+    @property
+    def files(self) -> Sequence[File]:
+        """The prompt's attachments, each with `.name`, `.mime_type` and `.data`."""
+        return self.turn.attachments
 
     @property
     def decided(self) -> list[Call]:
@@ -125,6 +131,7 @@ class Agent(Struct, frozen=True, kw_only=True):
         conversations: Lists the user's latest conversations, which `recall` can give.
         keeps_runs: Whether a run can be rejoined, whatever its mode.
         names_conversations: Whether it chooses their ids, and so has no history until it has.
+        refuses_file: Says why it cannot take a file, and what to do; None if it can.
         cancel: Ends a run that was sent as `cancellable`.
         fetch_result: Gives the whole result of a call that has a `result_handle`.
         send_feedback: Stores a rating under the handle of a turn's `Rateable`.
@@ -150,6 +157,7 @@ class Agent(Struct, frozen=True, kw_only=True):
     conversations: Callable[[RunContext], list[HeldConversation]] | None = None
     keeps_runs: bool = False
     names_conversations: bool = False
+    refuses_file: Callable[[File], str | None] = lambda _: "It takes text only."
     cancel: Callable[[Request], None] | None = None
     fetch_result: Callable[[Call, RunContext], ResultRevised] | None = None
     send_feedback: Callable[[str, Rated], None] | None = None

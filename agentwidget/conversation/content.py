@@ -15,12 +15,13 @@ class TextContent(Struct, frozen=True, gc=False, tag="text"):
     text: str
 
 
-class FileContent(Struct, frozen=True, gc=False, tag="file"):
+class FileContent(Struct, frozen=True, gc=False, tag="file", omit_defaults=True):
     """A reference to a file. Its bytes are in the `FileStored` event with this SHA-256 digest."""
 
     name: str
     mime_type: str
     digest: str
+    note: str | None = None
 
 
 Content = TextContent | FileContent

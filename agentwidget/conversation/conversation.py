@@ -25,6 +25,7 @@ class Conversation:
     def __init__(self) -> None:
         self.log: list[ev.Entry] = []
         self.renamed_to: str | None = None
+        self._stored: dict[str, bytes] = {}
         self._folds: list[Fold] = []
         self._turns: dict[int, TurnState] = {}
         self._changed: dict[int, None] = {}
@@ -55,6 +56,9 @@ class Conversation:
         self.log.append(entry)
         return entry
 
+    def has_file(self, digest: str) -> bool:
+        return digest in self._stored
+
     def signal(self, index: int, signal: ev.Signal) -> None:
         self._changing(index).signal(signal)
 
@@ -84,8 +88,10 @@ class Conversation:
                     raise ValueError("a turn retries none before it")
                 for replaced in () if event.replaces is None else range(index)[event.replaces :]:
                     self._changing(replaced).supersede()
-                self._folds.append(Fold(index, at, event))
+                self._folds.append(Fold(index, at, event, self._stored))
                 self._changed[index], self._active = None, index
+            case ev.FileStored():
+                self._stored[event.digest] = event.data
             case ev.Instructed():
                 self._instructions += (event,)
             case ev.Identified():

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from .parts import Text, joined
+from .parts import Artifact, Text, joined
 
 Kind = Literal["text", "reasoning"]
 
@@ -58,6 +58,10 @@ class Draft(Struct, eq=False):
         self.chunks, self.agent, self._frozen = [text], agent, None
 
 
+Slot = Draft | str | Artifact
+"""A part of a turn that is building up. A call stands there by its key."""
+
+
 class Drafts:
     """The texts of one kind whose finished message has not arrived yet.
 
@@ -65,7 +69,7 @@ class Drafts:
     a late finished message may still restate it.
     """
 
-    def __init__(self, kind: Kind, parts: list[Draft | str]) -> None:
+    def __init__(self, kind: Kind, parts: list[Slot]) -> None:
         self._kind = kind
         self._parts = parts
         self.open: dict[str | None, Draft] = {}
@@ -222,7 +226,7 @@ class DraftsByKind(dict[Kind, Drafts]):
 
     __slots__ = ("_parts",)
 
-    def __init__(self, parts: list[Draft | str]) -> None:
+    def __init__(self, parts: list[Slot]) -> None:
         self._parts = parts
 
     def __missing__(self, kind: Kind) -> Drafts:
@@ -234,7 +238,7 @@ class DraftsByKind(dict[Kind, Drafts]):
         while self:
             self.popitem()[1].seal()
 
-    def restart(self, earlier: list[Draft | str]) -> list[Draft]:
+    def restart(self, earlier: list[Slot]) -> list[Draft]:
         """Let the new attempt replace what it says again. Returns what was left unfinished."""
         abandoned = [draft for drafts in self.values() for draft in drafts.open.values()]
         self.close()
@@ -267,7 +271,7 @@ def _is_within(draft: str, finished: str) -> bool:
     return is_close and all(character in characters for character in draft.strip())
 
 
-def remove(parts: list[Draft | str], unwanted: list[Draft]) -> None:
+def remove(parts: list[Slot], unwanted: list[Draft]) -> None:
     if unwanted:
         gone = set(unwanted)
         parts[:] = [part for part in parts if part not in gone]

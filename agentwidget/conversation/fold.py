@@ -4,26 +4,34 @@ from __future__ import annotations
 
 import copy
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec.structs import asdict, replace
 
 from . import events as ev
+from .content import FileContent
 from .decisions import Approve, Decision, Edit
-from .drafts import Draft, DraftsByKind, remove
+from .drafts import Draft, DraftsByKind, Slot, remove
+from .embedded_files import files_in
+from .file import File
 from .logins import failed_if_login
-from .parts import Call
+from .parts import Artifact, Call
 from .state import Run, TurnState
 
 
 class Fold:
     """One turn as it builds up. What grows is kept in lists, and frozen on demand by `state`."""
 
-    def __init__(self, index: int, at: float, asked: ev.Asked) -> None:
-        self._turn = TurnState(index, asked.content, at, asked.input, asked.source, asked.retries)
+    def __init__(self, index: int, at: float, asked: ev.Asked, stored: Mapping[str, bytes]) -> None:
+        self._stored = stored
+        """The bytes of the conversation's files, by digest."""
+        files = tuple(self._file(part) for part in asked.content if type(part) is FileContent)
+        self._turn = TurnState(
+            index, asked.content, at, asked.input, asked.source, asked.retries, attachments=files
+        )
         self._state: TurnState | None = None
-        self._parts: list[Draft | str] = []
-        """Texts, and the keys of calls."""
+        self._parts: list[Slot] = []
         self._calls: dict[str, Call] = {}
         self._unanswered: dict[str, list[str]] = defaultdict(list)
         """The keys of the calls that have no result, by the server's id."""
@@ -43,7 +51,10 @@ class Fold:
 
     def state(self) -> TurnState:
         if self._state is None:
-            parts = [self._calls[p] if isinstance(p, str) else p.frozen() for p in self._parts]
+            parts = [
+                p.frozen() if isinstance(p, Draft) else self._calls[p] if isinstance(p, str) else p
+                for p in self._parts
+            ]
             self._state = replace(
                 self._turn,
                 parts=tuple(parts),
@@ -159,9 +170,13 @@ class Fold:
                 self._set(suggestions=event.prompts)
             case ev.ResultRevised():
                 for call in [call for call in self._calls.values() if call.id == event.id][-1:]:
-                    self._set_call(
-                        call.key, output=event.output, result_handle=event.handle, failed=False
-                    )
+                    self._set_output(call.key, event, failed=False)
+            case ev.FileProduced(key=str(key)) if key in self._calls:
+                self._set_call(key, files=(*self._calls[key].files, self._file(event.file)))
+            case ev.FileProduced():
+                self._parts.append(Artifact(self._file(event.file), self._agent))
+                for drafts in self._drafts.values():
+                    drafts.seal()
             case ev.StateSaved():
                 self._set(backend_state=event)
             case ev.Unknown():
@@ -200,17 +215,20 @@ class Fold:
         if event.key not in self._calls:
             self._add_call(ev.ToolCalled(event.id, event.name or "tool", {}, key=event.key), at)
         self._unanswered[event.id].remove(event.key)
-        self._set_call(
-            event.key,
-            output=event.output,
-            result_handle=event.handle,
-            failed=event.failed,
-            returned=True,
-            ended_at=at,
-            is_open=False,
+        self._set_output(
+            event.key, event, failed=event.failed, returned=True, ended_at=at, is_open=False
         )
         for drafts in self._drafts.values():
             drafts.seal()
+
+    def _set_output(self, key: str, event: ev.ToolReturned | ev.ResultRevised, **more: Any) -> None:
+        files = files_in(event.output)
+        self._set_call(key, output=event.output, files=files, result_handle=event.handle, **more)
+
+    def _file(self, part: FileContent) -> File:
+        if part.digest not in self._stored:
+            raise ValueError(f"the bytes of {part.name} are missing")
+        return File(part.name, part.mime_type, self._stored[part.digest], part.digest, part.note)
 
     def _decide(
         self,
@@ -275,7 +293,13 @@ class Fold:
         self._unanswered.clear()
         for key in self._turn.runs[-1].carried:
             self._set_call(
-                key, output=None, failed=False, returned=False, ended_at=None, is_open=False
+                key,
+                output=None,
+                files=(),
+                failed=False,
+                returned=False,
+                ended_at=None,
+                is_open=False,
             )
             self._unanswered[self._calls[key].id].append(key)
 

@@ -13,6 +13,8 @@ from .events import Output, TextDelta
 MB = 1_000_000
 EVENT_BYTES = 100 * MB
 TURN_BYTES = 250 * MB
+FILE_BYTES = 20 * MB
+"""The size of a file that is sent to an agent."""
 NESTING = 100
 EVENT_OVERHEAD = 200
 """What each event counts towards a turn's size, on top of its content."""
@@ -43,7 +45,7 @@ def weigh(event: Output) -> int:
     for _ in range(NESTING + 1):
         below: list[Any] = []
         for value in level:
-            if isinstance(value, str):
+            if isinstance(value, str | bytes):
                 size += len(value)
                 continue
             size += 8

@@ -1,4 +1,4 @@
-"""What a turn is made of: texts and tool calls, as immutable data."""
+"""What a turn is made of: texts, tool calls and files, as immutable data."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from .decisions import Approve, Decision, Edit
 from .events import ApprovalRequested, RanBefore
+from .file import File
 
 BY_POLICY = "policy "
 """How `decided_by` begins for a policy's decision. The policy's name follows."""
@@ -38,6 +39,7 @@ class Call(Struct, frozen=True, gc=False):
         note: Why a policy did not decide it.
         featured: Whether its result is part of the answer.
         result_handle: What fetches the whole result, if the server has more than `output`.
+        files: The pictures and other files in its result.
     """
 
     key: str
@@ -64,6 +66,7 @@ class Call(Struct, frozen=True, gc=False):
     ended_at: float | None = None
     featured: bool = False
     result_handle: str | None = None
+    files: tuple[File, ...] = ()
 
     @property
     def allowed(self) -> tuple[str, ...]:
@@ -100,7 +103,14 @@ class Call(Struct, frozen=True, gc=False):
         return edited(proposed, decision) if isinstance(decision, Edit) else proposed
 
 
-Part = Text | Call
+class Artifact(Struct, frozen=True, gc=False):
+    """A file that is part of the answer."""
+
+    file: File
+    agent: str | None
+
+
+Part = Text | Call | Artifact
 
 
 def edited(arguments: Any, edit: Edit) -> Any:

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from . import events as ev
 from .content import Content, text_in
+from .file import File
 from .logins import how_to_sign_in, is_consent, logins_for
-from .parts import Call, Part, Text
+from .parts import Artifact, Call, Part, Text
 
 
 # These form no cycles, and a long conversation has many, so the collector need not track them.
@@ -48,6 +49,7 @@ class TurnState(Struct, frozen=True, gc=False):
     """One prompt and all that has followed from it. Users see it through a `Turn`.
 
     Attributes:
+        attachments: The files that `content` refers to.
         calls: The calls among `parts`, by key.
         detached: The client has left, but the run may go on at the server.
         elsewhere: Another copy of the conversation may have carried it further.
@@ -84,6 +86,7 @@ class TurnState(Struct, frozen=True, gc=False):
     activity: str | None = None
     suggestions: tuple[str, ...] = ()
     rateable: ev.Rateable | None = None
+    attachments: tuple[File, ...] = ()
 
     @property
     def prompt(self) -> str:
@@ -96,6 +99,15 @@ class TurnState(Struct, frozen=True, gc=False):
     @property
     def reasoning(self) -> str:
         return self._joined("reasoning")
+
+    @property
+    def artifacts(self) -> list[File]:
+        """The files from the model and from its tools, in order."""
+        files: list[File] = []
+        for part in self.parts:
+            if not isinstance(part, Text):
+                files += [part.file] if isinstance(part, Artifact) else part.files
+        return files
 
     @property
     def tool_calls(self) -> list[Call]:
@@ -145,7 +157,7 @@ class TurnState(Struct, frozen=True, gc=False):
                 "For a card, pass its graph or agent itself as the target, or have it yield an "
                 "`mcp_approval_request` item."
             )
-        if self.calls or self.text.strip():
+        if self.calls or self.text.strip() or self.artifacts:
             return None
         if self.unknown_events:
             return (

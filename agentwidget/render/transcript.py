@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..conversation.parts import Call, as_text, fenced
+from ..conversation.parts import Artifact, Call, as_text, fenced
 from ..conversation.query_result import QueryResult
 from ..conversation.state import TurnState
 from .answer_html import is_safe, rendered, renderer
@@ -96,6 +96,8 @@ def _markdown_parts(turn: TurnState) -> Iterator[str]:
                 yield from (f"{label}:", fenced(text))
             if query := QueryResult.within(part.output):
                 yield from _markdown_table(query)
+        elif isinstance(part, Artifact):
+            yield _literal(part.file.name)
         elif part.kind == "reasoning":
             yield from ("**Reasoning**", fenced(part.text, "text"))
         else:
@@ -118,6 +120,8 @@ def _html(turn: TurnState, longest: int | None) -> str:
             blocks.append(_details(title, data, longest, is_open=part.approval is not None))
             if query := QueryResult.within(part.output):
                 blocks.append(_html_table(query, longest))
+        elif isinstance(part, Artifact):
+            blocks.append(f"<p>{html.escape(part.file.name)}</p>")
         elif part.kind == "reasoning":
             blocks.append(_details("Reasoning", {"": part.text}, longest))
         else:

@@ -14,10 +14,10 @@ from msgspec.structs import replace
 from ..backends.base import Address, Agent
 from ..backends.options import Options, changed
 from ..conversation import events as ev
-from ..conversation import limits
-from ..conversation.content import text_content
+from ..conversation import file_events, limits
 from ..conversation.decisions import Decision
 from ..conversation.errors import AgentError, UsageError
+from ..conversation.file import File
 from ..conversation.parts import as_text
 from ..conversation.plain_json import plain_json
 from ..conversation.state import ConversationState, TurnState
@@ -180,6 +180,7 @@ class Controller:
         replaces: int | None = None,
         events: EventQueue | None = None,
         retries: int | None = None,
+        files: Sequence[File] = (),
     ) -> TurnJob:
         if input is not None:
             input = plain_json(input, "input")
@@ -188,7 +189,7 @@ class Controller:
             raise UsageError(
                 f"A prompt is text, not {type(prompt).__name__}. For JSON, use input=."
             )
-        if not prompt.strip():
+        if not (prompt.strip() or files):
             raise UsageError("The prompt is empty. Write something to send.")
         with self.idle() as now:
             count = len(now.conversation.turns)
@@ -197,8 +198,12 @@ class Controller:
                     "That turn cannot be replaced: the agent keeps the history, or tools have "
                     "run since. Send a new message instead."
                 )
-            asked = ev.Asked(text_content(prompt), input, "live", replaces, retries)
-            return self._launch(count, [asked, runner.started()], events)
+            if now.agent:  # Otherwise the run finds out, still before anything leaves.
+                runner.require_takes(now.agent, files)
+            asked = file_events.asked(
+                prompt, files, input=input, replaces=replaces, retries=retries
+            )
+            return self._launch(count, [*asked, runner.started()], events)
 
     def retry(self, index: int) -> TurnJob:
         with self._lock:
@@ -212,7 +217,9 @@ class Controller:
             if turn.can_rejoin:
                 return self.rejoin(index)
             replaces = index if now.can_replace(index) else None
-            return self.ask(turn.prompt, turn.input, replaces, retries=index)
+            return self.ask(
+                turn.prompt, turn.input, replaces, retries=index, files=turn.attachments
+            )
 
     def rejoin(self, index: int) -> TurnJob:
         with self.idle() as now:

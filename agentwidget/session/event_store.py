@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Protocol
 
 from .. import forks
 from ..conversation.errors import FileError
-from ..conversation.events import Entry, Event, Output, Signal
+from ..conversation.events import Entry, Event, FileStored, Output, Signal
 from ..storage.conversation_file import Header, Saved
 from .mask import Mask
 
 Listener = Callable[[Output | None], None]
 """Told of each change, with its event if it has one. It must return at once."""
+_Numbered = tuple[int | None, Event]
 
 
 class WriteAheadLog(Protocol):
@@ -57,6 +58,8 @@ class EventStore:
 
     def record(self, turn: int | None, event: Event) -> Event:
         """For what has already happened. Gives the event as it is logged."""
+        if type(event) is FileStored and self.conversation.has_file(event.digest):
+            return event
         entry = self.conversation.apply((turn, time.time(), event))
         if self.journal:
             self.journal.append(self.mask.secrets.mark(entry))
@@ -65,10 +68,10 @@ class EventStore:
             listener(entry[2])
         return entry[2]
 
-    def commit(self, events: Iterable[tuple[int | None, Event]]) -> None:
+    def commit(self, events: Iterable[_Numbered]) -> None:
         """For what is about to happen: if the journal cannot take it, it does not happen."""
         now = time.time()
-        entries = [(turn, now, event) for turn, event in events]
+        entries = [(turn, now, event) for turn, event in self._without_known_files(events)]
         try:
             if self.journal:
                 self.journal.commit(self.mask.secrets.mark(entries))
@@ -87,6 +90,15 @@ class EventStore:
     def announce(self, cause: Output | None = None) -> None:
         for listener in self.listeners:
             listener(cause)
+
+    def _without_known_files(self, events: Iterable[_Numbered]) -> Iterator[_Numbered]:
+        seen: set[str] = set()
+        for turn, event in events:
+            if type(event) is FileStored:
+                if event.digest in seen or self.conversation.has_file(event.digest):
+                    continue
+                seen.add(event.digest)
+            yield turn, event
 
     def _release_if_idle(self, journal: WriteAheadLog) -> None:
         if not self.conversation.is_running:

@@ -83,7 +83,7 @@ def learn_secrets(secrets: Secrets, address: Address, options: Options) -> None:
 def keyed(events: Sequence[ev.Event]) -> list[tuple[int | None, ev.Event]]:
     """Opening turns as they will be logged, so that a journal can be given them first."""
     scratch = Conversation()
-    gives_keys = ev.Asked | ev.CallEvent  # Texts have no bearing on keys.
+    gives_keys = ev.Asked | ev.FileStored | ev.CallEvent  # Texts have no bearing on keys.
     return [
         scratch.apply((turn, 0, event))[::2] if isinstance(event, gives_keys) else (turn, event)
         for turn, event in _numbered(events)
@@ -95,7 +95,7 @@ def _numbered(events: Iterable[ev.Event]) -> Iterator[tuple[int | None, ev.Event
     turn = -1
     for event in events:
         turn += type(event) is ev.Asked
-        yield (None if type(event) in (ev.Instructed, ev.Moved) else turn), event
+        yield (None if type(event) in (ev.Instructed, ev.Moved, ev.FileStored) else turn), event
 
 
 def _history_events(history: Sequence[Mapping[str, Any]]) -> Iterator[ev.Event]:

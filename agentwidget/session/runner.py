@@ -12,6 +12,7 @@ from ..backends.options import MODEL_OPTIONS
 from ..conversation import events as ev
 from ..conversation import limits
 from ..conversation.errors import AgentError, DecidedElsewhere, RequestError, RunFailed, UsageError
+from ..conversation.file import File
 from ..conversation.state import ConversationState, TurnState
 from ..transport.run_context import RunContext
 from . import approvals
@@ -19,7 +20,7 @@ from .snapshot import Snapshot
 
 _SAYS_SOMETHING = (
     *(ev.TextDelta, ev.TextDone, ev.ReasoningDelta, ev.ReasoningDone),
-    *(ev.ToolCalled, ev.ToolReturned),
+    *(ev.ToolCalled, ev.ToolReturned, ev.FileProduced),
 )
 
 
@@ -43,6 +44,7 @@ def require_usable(snapshot: Snapshot, turn: TurnState, agent: Agent) -> None:
             "This server no longer keeps runs, so the run cannot be rejoined. Check what its "
             "tools already did, then retry."
         )
+    require_takes(agent, () if turn.was_sent else turn.attachments)
     has_input = turn.input is not None or snapshot.options["input"]
     if has_input and not agent.takes_input and not turn.runs[-1].decided:
         raise UsageError(
@@ -58,6 +60,14 @@ def require_usable(snapshot: Snapshot, turn: TurnState, agent: Agent) -> None:
             "and set it where the agent is built.",
             unsent=True,
         )
+
+
+def require_takes(agent: Agent, files: Sequence[File]) -> None:
+    for file in files:
+        if reason := agent.refuses_file(file):
+            raise UsageError(
+                f"{agent.name} cannot take {file.name}, so nothing was sent. {reason}", unsent=True
+            )
 
 
 def request_for(

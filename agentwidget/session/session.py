@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-__lazy_modules__ = ["agentwidget.workspace.targets"]
+__lazy_modules__ = ["agentwidget.files.attach", "agentwidget.workspace.targets"]
 
 import contextlib
 import copy
@@ -24,6 +24,7 @@ from ..conversation.decisions import Approve, Decision, Reject, Respond
 from ..conversation.errors import RunFailed, TurnTimeout, UsageError
 from ..conversation.events import Event, TextDelta
 from ..conversation.tool_call import ToolCall
+from ..files.attach import attachments
 from ..render import transcript
 from ..storage import conversation_file, journal
 from ..storage.conversation_file import Saved
@@ -117,23 +118,35 @@ class Session:
         parts = self._turn(conversation.active.index).parts if conversation.active and keys else []
         return [part for part in parts if isinstance(part, ToolCall) and part.key in keys]
 
-    def ask(self, prompt: str = "", *, input: Any = None, timeout: float | None = None) -> Turn:
+    def ask(
+        self,
+        prompt: str = "",
+        *,
+        files: Sequence[object] | None = None,
+        input: Any = None,
+        timeout: float | None = None,
+    ) -> Turn:
         """Send a prompt, and return its turn when the run completes or pauses.
 
         >>> session.ask("Where is order 1041?", timeout=30).text
 
-        `input` is sent as it is to a DurableAgentServer's custom handler. After `timeout` seconds
-        the turn is stopped, and `TurnTimeout` is raised. A failed run raises an `AgentError`.
-        Either error's `.turn` keeps the partial answer.
+        `files` are paths, bytes, images, figures or tables. `input` is sent as it is to a
+        DurableAgentServer's custom handler. After `timeout` seconds the turn is stopped, and
+        `TurnTimeout` is raised. A failed run raises an `AgentError`. Either error's `.turn` keeps
+        the partial answer.
         """
         if timeout is not None and not (isinstance(timeout, numbers.Real) and timeout > 0):
             raise UsageError("timeout must be a number of seconds above 0, or None for no limit.")
         deadline = time.monotonic() + (timeout or math.inf)
-        self._await_start(deadline)
-        return self._finish(self._controller.ask(prompt, input), deadline)
+        return self._finish(self._start(prompt, files, input, deadline=deadline), deadline)
 
     def start(
-        self, prompt: str = "", *, input: Any = None, decisions: Sequence[Decision] | None = None
+        self,
+        prompt: str = "",
+        *,
+        files: Sequence[object] | None = None,
+        input: Any = None,
+        decisions: Sequence[Decision] | None = None,
     ) -> Turn:
         """Send a prompt, or decisions as `resume` takes them, and return the running turn at once.
 
@@ -142,10 +155,15 @@ class Session:
 
         Awaiting the turn raises as `ask` does, and cancelling the wait stops the turn.
         """
-        return self._turn(self._start(prompt, input, decisions).turn)
+        return self._turn(self._start(prompt, files, input, decisions).turn)
 
     def stream(
-        self, prompt: str = "", *, input: Any = None, decisions: Sequence[Decision] | None = None
+        self,
+        prompt: str = "",
+        *,
+        files: Sequence[object] | None = None,
+        input: Any = None,
+        decisions: Sequence[Decision] | None = None,
     ) -> Iterator[Event]:
         """Like `start`, but yield the events as they happen. Leaving the loop stops the turn.
 
@@ -154,7 +172,7 @@ class Session:
         ...         print(event.text, end="")
         """
         events = EventQueue()
-        return self._follow(self._start(prompt, input, decisions, events), events)
+        return self._follow(self._start(prompt, files, input, decisions, events), events)
 
     def approve(self) -> Turn:
         """Approve every waiting call as it stands, and return the same turn, continued.
@@ -265,14 +283,17 @@ class Session:
     def _start(
         self,
         prompt: str,
+        files: Sequence[object] | None,
         input: Any,
-        decisions: Sequence[Decision] | None,
+        decisions: Sequence[Decision] | None = None,
         events: EventQueue | None = None,
+        deadline: float = math.inf,
     ) -> TurnJob:
         if decisions is None:
-            self._await_start()
-            return self._controller.ask(prompt, input, events=events)
-        if prompt or input is not None:
+            attached = () if files is None else attachments(files)
+            self._await_start(deadline)
+            return self._controller.ask(prompt, input, events=events, files=attached)
+        if prompt or files is not None or input is not None:
             raise UsageError("Pass a prompt or decisions=, not both. Nothing was sent.")
         job = self._controller.decide(self._by_key(self._paired(decisions)), "Python", (), events)
         if job is None:

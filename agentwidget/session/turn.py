@@ -10,7 +10,8 @@ from typing import Any
 
 from ..conversation import events as ev
 from ..conversation.errors import RunFailed, UsageError
-from ..conversation.parts import Call, Text
+from ..conversation.file import File
+from ..conversation.parts import Artifact, Call, Text
 from ..conversation.plain_json import plain_json
 from ..conversation.state import Run, TurnState
 from ..conversation.tool_call import ToolCall
@@ -67,7 +68,18 @@ class Turn:
     @property
     def parts(self) -> list[Text | ToolCall]:
         """Texts, reasoning, calls and questions, in the order they appeared."""
-        return [p if isinstance(p, Text) else self._view(p) for p in self._state.parts]
+        parts = (part for part in self._state.parts if not isinstance(part, Artifact))
+        return [part if isinstance(part, Text) else self._view(part) for part in parts]
+
+    @property
+    def attachments(self) -> list[File]:
+        """The files that went with the prompt, each with `.name`, `.mime_type` and `.data`."""
+        return list(self._state.attachments)
+
+    @property
+    def artifacts(self) -> list[File]:
+        """The pictures, tables and other files that came from the model or its tools."""
+        return self._state.artifacts
 
     @property
     def tool_calls(self) -> list[ToolCall]:

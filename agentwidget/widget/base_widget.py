@@ -90,7 +90,7 @@ class BaseWidget(anywidget.AnyWidget):
     def _handle(self, request: rq.Command | rq.Query) -> Any:
         """Subclasses take their own requests first."""
         if isinstance(request, rq.Chunk):
-            return (_STATIC / f"{request.name}.js").read_text("utf-8")
+            return (_STATIC / "chunks" / f"{request.name}.js").read_text("utf-8")
         if isinstance(request, rq.Earlier):
             return self._publisher.send_earlier(self._pane(request.pane), request.before)
         if isinstance(request, rq.PaneCommand):

@@ -9,11 +9,13 @@ import uuid
 from typing import Any, cast
 
 from ..conversation.decisions import Decision, Edit, Reject, Respond
+from ..conversation.embedded_files import without_files
 from ..conversation.errors import UsageError
 from ..conversation.parts import Call, as_text
 from ..conversation.query_result import QueryResult
 from ..conversation.tables import parsed, table_of
 from ..render.display import CallState, revealed, said, verdict
+from .file_view import file_view
 from .protocol import (
     Approval,
     CallPart,
@@ -47,7 +49,11 @@ _KINDS: dict[type, FieldKind] = {
 def call_view(call: Call, state: CallState, room: int = PREVIEW_CHARS) -> CallPart:
     """`room` is how much of each value to show. What a person decides on is never cut."""
     ran = call.returned and call.started_at and call.ended_at and state in ("done", "failed")
-    result = _result(call.output, room) if call.returned else None
+    result = (
+        _result(without_files(call.output) if call.files else call.output, room)
+        if call.returned
+        else None
+    )
     has_all_rows = isinstance(result, TableResult) and result.note is None
     return CallPart(
         key=call.key,
@@ -61,6 +67,7 @@ def call_view(call: Call, state: CallState, room: int = PREVIEW_CHARS) -> CallPa
         approval=_approval(call) if call.approval else None,
         is_featured=call.featured,
         can_fetch=call.result_handle is not None and not has_all_rows,
+        files=list(map(file_view, call.files)),
     )
 
 

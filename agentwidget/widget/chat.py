@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -88,13 +88,20 @@ class AgentChat(BaseWidget):
         """Every conversation of this widget, oldest first."""
         return [pane.session for pane in self._panes]
 
-    def ask(self, prompt: str = "", *, input: Any = None, timeout: float | None = None) -> Turn:
+    def ask(
+        self,
+        prompt: str = "",
+        *,
+        files: Sequence[object] | None = None,
+        input: Any = None,
+        timeout: float | None = None,
+    ) -> Turn:
         """`Session.ask`, shown live in the widget.
 
         >>> chat.ask("Where is order 1041?").text
         """
         with self._settling():
-            return self.session.ask(prompt, input=input, timeout=timeout)
+            return self.session.ask(prompt, files=files, input=input, timeout=timeout)
 
     def __repr__(self) -> str:
         current = getattr(self, "_current", None)

@@ -32,6 +32,23 @@ class ReasoningPart(TextPart, frozen=True, tag="reasoning"):
     """A piece of reasoning."""
 
 
+class FileView(Data, frozen=True):
+    """A file, without its bytes, which the page asks for by `digest`."""
+
+    name: str
+    mime_type: str
+    size: int
+    digest: str
+    note: str | None
+
+
+class FilePart(Data, frozen=True, tag_field="kind", tag="file"):
+    """A file that is part of the answer."""
+
+    agent: str | None
+    file: FileView
+
+
 class FieldSource(Data, frozen=True):
     """An argument's exact name and value, for editing."""
 
@@ -120,9 +137,10 @@ class CallPart(Data, frozen=True, tag_field="kind", tag="call"):
     approval: Approval | None
     is_featured: bool
     can_fetch: bool
+    files: list[FileView]
 
 
-Part = TextPart | ReasoningPart | CallPart
+Part = TextPart | ReasoningPart | CallPart | FilePart
 
 
 class Source(Data, frozen=True):
@@ -175,6 +193,7 @@ class Head(Data, frozen=True):
 
     index: int
     prompt: str
+    attachments: list[FileView]
     status: Status
     is_live: bool
     error: str | None

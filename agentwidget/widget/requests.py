@@ -142,7 +142,7 @@ class Agents(Query, frozen=True):
 class Chunk(Query, frozen=True):
     """Asks for a part of the front end."""
 
-    name: Literal["math"]
+    name: Annotated[str, Meta(pattern="^[a-z-]+$")]
 
 
 class Differences(Query, frozen=True):

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..conversation.parts import Call, Text
+from ..conversation.parts import Artifact, Call, Text
 from ..conversation.state import TurnState
 from ..render.display import call_state
 from .call_view import call_view
+from .file_view import file_view
 from .protocol import (
     Append,
     CallPart,
+    FilePart,
     PanePatch,
     Part,
     ReasoningPart,
@@ -41,7 +43,7 @@ class TurnDiffer:
             if (
                 old
                 and part is told[index]
-                and (isinstance(part, Text) or state == call_state(part, turn))
+                and (not isinstance(part, Call) or state == call_state(part, turn))
             ):
                 continue
             views[index : index + 1] = [new := _part_view(part, turn)]
@@ -56,11 +58,13 @@ class TurnDiffer:
         self._turn, self.view = turn, TurnView(head, views)
 
 
-def _part_view(part: Text | Call, turn: TurnState) -> Part:
+def _part_view(part: Text | Call | Artifact, turn: TurnState) -> Part:
     if isinstance(part, Text):
         return (TextPart if part.kind == "text" else ReasoningPart)(
             part.agent, part.text, part.done
         )
+    if isinstance(part, Artifact):
+        return FilePart(part.agent, file_view(part.file))
     return call_view(part, call_state(part, turn))
 
 

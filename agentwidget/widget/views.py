@@ -7,6 +7,7 @@ import bisect
 from ..conversation.logins import logins_for
 from ..conversation.state import TurnState
 from ..session.snapshot import Snapshot
+from .file_view import file_view
 from .protocol import Agent, FeedbackStatus, Head, Rating, SignInLink, Source, Tokens, TraceLink
 from .retry_warning import retry_warning
 
@@ -40,6 +41,7 @@ def head_view(turn: TurnState) -> Head:
     return Head(
         index=turn.index,
         prompt=turn.prompt,
+        attachments=list(map(file_view, turn.attachments)),
         status=turn.status,
         is_live=turn.source == "live",
         error=turn.error,

@@ -79,6 +79,15 @@ export interface Approval {
   ranBefore: EarlierRun | null;
 }
 
+/** A file, without its bytes, which the page asks for by `digest`. */
+export interface FileView {
+  name: string;
+  mimeType: string;
+  size: number;
+  digest: string;
+  note: string | null;
+}
+
 /** A tool call. If it `isFeatured`, its result is part of the answer. */
 export interface CallPart {
   kind: "call";
@@ -93,6 +102,14 @@ export interface CallPart {
   approval: Approval | null;
   isFeatured: boolean;
   canFetch: boolean;
+  files: FileView[];
+}
+
+/** A file that is part of the answer. */
+export interface FilePart {
+  kind: "file";
+  agent: string | null;
+  file: FileView;
 }
 
 /** A pane, apart from its turns. */
@@ -162,6 +179,7 @@ export interface FeedbackStatus {
 export interface Head {
   index: number;
   prompt: string;
+  attachments: FileView[];
   status: "completed" | "failed" | "interrupted" | "running" | "stopped";
   isLive: boolean;
   error: string | null;
@@ -189,13 +207,13 @@ export interface AddTurn {
   op: "turn";
   pane: number;
   head: Head;
-  parts: (TextPart | ReasoningPart | CallPart)[];
+  parts: (TextPart | ReasoningPart | CallPart | FilePart)[];
 }
 
 /** A whole turn. */
 export interface TurnView {
   head: Head;
-  parts: (TextPart | ReasoningPart | CallPart)[];
+  parts: (TextPart | ReasoningPart | CallPart | FilePart)[];
 }
 
 /** Adds turns before the first one shown. */
@@ -219,7 +237,7 @@ export interface SetPart {
   pane: number;
   turn: number;
   index: number;
-  part: TextPart | ReasoningPart | CallPart;
+  part: TextPart | ReasoningPart | CallPart | FilePart;
 }
 
 /** Adds to a text. */
@@ -457,7 +475,7 @@ export type Status = "completed" | "failed" | "interrupted" | "running" | "stopp
 
 export type DecisionKind = "approve" | "edit" | "reject" | "respond";
 
-export type Part = TextPart | ReasoningPart | CallPart;
+export type Part = TextPart | ReasoningPart | CallPart | FilePart;
 
 export type PanePatch = SetAgent | AddTurn | AddEarlier | SetHead | SetPart | Append;
 
@@ -509,7 +527,7 @@ export type WidgetRequest =
   | { type: "switch"; to: number }
   | { type: "continue" }
   | { type: "agents" }
-  | { type: "chunk"; name: "math" }
+  | { type: "chunk"; name: string }
   | { type: "differences"; round: number };
 
 export type Request = WidgetRequest | (PaneRequest & { pane: number });

@@ -110,7 +110,7 @@ export class Pane {
       case "append": {
         const target = this.turn(patch.turn)?.parts.peek()[patch.index];
         const part = target?.peek();
-        if (target && part && part.kind !== "call") {
+        if (target && part && "text" in part) {
           target.value = { ...part, text: part.text + patch.text, done: patch.done };
         }
       }

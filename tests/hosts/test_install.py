@@ -24,7 +24,12 @@ def sources(tmp_path_factory):
 def test_the_wheel_holds_types_bundle_and_notices(sources):
     with zipfile.ZipFile(sources["wheel"]) as wheel:
         assert "agentwidget/py.typed" in wheel.namelist()
-        bundle = ("static/widget.js", "static/math.js", "static/NOTICES.txt", "cli/host_probe.js")
+        bundle = (
+            "static/widget.js",
+            "static/chunks/math.js",
+            "static/NOTICES.txt",
+            "cli/host_probe.js",
+        )
         for name in bundle:
             assert (
                 wheel.read(f"agentwidget/{name}") == (PROJECT / "agentwidget" / name).read_bytes()

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...conversation.decisions import Approve, Reject
-from ...conversation.parts import Call, Part, Text, as_text
+from ...conversation.parts import Call, Text, as_text
 from ...conversation.state import TurnState
 from ...transport.json_access import text_at
 from ..base import Request
@@ -83,7 +83,7 @@ def is_mcp(call: Call) -> bool:
     return text_at(call.approval and call.approval.wire, "type") == "mcp_approval_request"
 
 
-def _is_ahead(part: Part) -> bool:
+def _is_ahead(part: Text | Call) -> bool:
     return isinstance(part, Call) and not part.returned
 
 
@@ -91,14 +91,13 @@ def _prompt(turn: TurnState) -> list[Message]:
     return [{"role": "user", "content": turn.prompt}] if turn.prompt else []
 
 
-def said_in(turn: TurnState) -> list[Part]:
+def said_in(turn: TurnState) -> list[Text | Call]:
     """The texts and calls to send back. No request can hold the calls that a provider ran."""
     return [
         part
         for part in turn.parts
-        if (
-            not part.hosted if isinstance(part, Call) else part.kind == "text" and part.text.strip()
-        )
+        if (isinstance(part, Call) and not part.hosted)
+        or (isinstance(part, Text) and part.kind == "text" and part.text.strip())
     ]
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from ...conversation import events as ev
-from ...conversation.parts import Call, Part
+from ...conversation.parts import Call, Part, Text
 
 
 class Shown:
@@ -27,10 +27,10 @@ class Shown:
             if isinstance(part, Call):
                 self.calls[part.id] = ev.ToolCalled(part.id, part.name, part.proposed_arguments)
                 (self.returned.add if part.returned else self.returned.discard)(part.id)
-                continue
-            self._said.add((part.kind, part.text))
-            if part.kind == "text" and part.id:
-                self._left[part.id] = part.text
+            elif isinstance(part, Text):
+                self._said.add((part.kind, part.text))
+                if part.kind == "text" and part.id:
+                    self._left[part.id] = part.text
 
     def reasoning(self, text: str | None) -> Iterator[ev.Event]:
         if text and ("reasoning", text) not in self._said:

@@ -11,7 +11,7 @@ from ...conversation.fold import Fold
 from ...conversation.parts import Call
 from ..base import Request
 
-_NOT_HISTORY = ev.Signal | ev.Sending | ev.Traced
+_NOT_HISTORY = ev.Signal | ev.Sending | ev.Traced | ev.FileStored | ev.FileProduced
 
 
 class TurnSoFar:
@@ -25,7 +25,7 @@ class TurnSoFar:
         self.events: list[ev.Output] = []
         self._request = request
         self._earlier = list(request.turn.parts)
-        self._fold = Fold(request.turn.index, 0, ev.Asked(()))
+        self._fold = Fold(request.turn.index, 0, ev.Asked(()), {})
         self._is_delivered = False
 
     def request(self) -> Request:

@@ -1,4 +1,5 @@
 import { useState } from "preact/hooks";
+import { Files } from "../files/Files";
 import { Code } from "../markdown/Code";
 import type { Approval, CallPart, TableResult, TextResult } from "../protocol";
 import type { Pane, Turn } from "../store";
@@ -55,6 +56,7 @@ export function CallRow(props: Props) {
           <Details {...props} hasArguments={false} hasResult />
         </div>
       )}
+      {call.files.length > 0 && <Files pane={pane} files={call.files} />}
       {approval?.verdict && <Verdict call={call} approval={approval} />}
       {approval && <Unsent pane={pane} call={call} />}
     </div>

@@ -4,6 +4,7 @@ import { useErrorBoundary, useState } from "preact/hooks";
 import { CallRow } from "../calls/CallRow";
 import { Card } from "../calls/Card";
 import { isOpen } from "../calls/form";
+import { Files } from "../files/Files";
 import { Markdown } from "../markdown/Markdown";
 import type { Part, ReasoningPart, TextPart } from "../protocol";
 import type { Pane, Turn } from "../store";
@@ -51,12 +52,13 @@ function PartRow({ pane, turn, part: signal, index, isSaved }: PartProps) {
     return (
       <div>
         <Notice isError={false} text="This could not be drawn, so here is its source." />
-        <pre>{part.kind === "call" ? JSON.stringify(part, null, 2) : part.text}</pre>
+        <pre>{"text" in part ? part.text : JSON.stringify(part, null, 2)}</pre>
       </div>
     );
   }
   let drawn: ComponentChildren;
-  if (part.kind !== "call") drawn = <Words part={part} />;
+  if (part.kind === "file") drawn = <Files pane={pane} files={[part.file]} />;
+  else if (part.kind !== "call") drawn = <Words part={part} />;
   else if (part.state === "waiting" && isOpen(part) && part.approval.canUndo && !isSaved) {
     drawn = <Card key={part.key} pane={pane} call={part} />;
   } else drawn = <CallRow key={part.key} {...{ pane, turn }} call={part} />;

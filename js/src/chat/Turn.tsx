@@ -96,7 +96,8 @@ function Outcome({ pane, turn, isLast, isSaved }: TurnProps) {
 /** Text that streams and a tool that runs show their own progress. */
 function Working({ turn }: { turn: Turn }) {
   const last = turn.parts.value.at(-1)?.value;
-  const isEvident = last?.kind === "call" ? last.state === "running" : last?.done === false;
+  const isEvident =
+    last?.kind === "call" ? last.state === "running" : last && "done" in last && !last.done;
   if (last?.kind === "reasoning" && isEvident) return <Busy>Thinking</Busy>;
   return isEvident ? null : <Busy>Working</Busy>;
 }

@@ -2,15 +2,17 @@ import { useState } from "preact/hooks";
 import type { Head } from "../protocol";
 import type { Turn } from "../store";
 import { CopyButton } from "../ui/CopyButton";
+import { lazy } from "../ui/chunks";
 import { ExternalLink } from "../ui/ExternalLink";
 import { count, duration } from "../ui/format";
 import { Icon, IconButton, type IconName } from "../ui/Icon";
 import { FeedbackForm, FeedbackState, Thumbs } from "../workbench/Feedback";
-import { Inspector } from "../workbench/Inspector";
-import { Timeline } from "../workbench/Timeline";
 import { RetryWarning } from "./Retry";
 import type { TurnProps } from "./Turn";
 import { once, useView } from "./view";
+
+const Inspector = lazy<typeof import("../chunks/inspector")>("inspector");
+const Timeline = lazy<typeof import("../chunks/timeline")>("timeline");
 
 type Panel = "feedback" | "timeline" | "inspector";
 

@@ -2,10 +2,12 @@ import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { useView } from "../chat/view";
 import type { Pane } from "../store";
+import { lazy } from "../ui/chunks";
 import { IconButton } from "../ui/Icon";
-import { Export } from "./Export";
 import { Conversations, Picker } from "./Picker";
-import { Settings } from "./Settings";
+
+const Export = lazy<typeof import("../chunks/export")>("export");
+const Settings = lazy<typeof import("../chunks/settings")>("settings");
 
 /** The panel that covers the conversation, if one is open. */
 export function Sheets({ pane }: { pane: Pane }) {

@@ -2,8 +2,10 @@ import { StopButton } from "../chat/Composer";
 import { Identity } from "../chat/Header";
 import { Suggestions, Transcript } from "../chat/Transcript";
 import { useView } from "../chat/view";
+import { lazy } from "../ui/chunks";
 import { Notice } from "../ui/Notice";
-import { Differences } from "./Differences";
+
+const Differences = lazy<typeof import("../chunks/differences")>("differences");
 
 export function Comparison() {
   const view = useView();

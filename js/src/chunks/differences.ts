@@ -1,0 +1,1 @@
+export { Differences as default } from "../workbench/Differences";

@@ -1,0 +1,1 @@
+export { Export as default } from "../panels/Export";

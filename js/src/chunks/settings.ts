@@ -1,0 +1,1 @@
+export { Settings as default } from "../panels/Settings";
