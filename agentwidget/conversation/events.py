@@ -11,7 +11,8 @@ from .content import Content, FileContent, text_in
 from .decisions import Decision
 
 Status = Literal["running", "interrupted", "completed", "failed", "stopped"]
-Source = Literal["live", "history", "server"]
+Source = Literal["live", "history", "server", "inherited"]
+"""Where a turn is from: this session, `history=`, the server's record or another conversation."""
 
 
 def _snake_case(name: str) -> str:

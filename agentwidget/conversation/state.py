@@ -132,6 +132,11 @@ class TurnState(Struct, frozen=True, gc=False):
         return bool(self.runs) and self.runs[0].sent
 
     @property
+    def is_given(self) -> bool:
+        """Whether the conversation began with it, so that no server has it under this id."""
+        return self.source in ("history", "inherited")
+
+    @property
     def can_rejoin(self) -> bool:
         return self.detached and bool(self.runs) and self.runs[-1].handle is not None
 
@@ -144,6 +149,8 @@ class TurnState(Struct, frozen=True, gc=False):
             )
         if self.status == "stopped" and self.detached:
             return "Stopped here. The run goes on at the server, so its tools may still run."
+        if self.status == "stopped" and self.source == "inherited" and self.elsewhere:
+            return "This turn had not ended, and cannot go on here. Send a new message."
         if self.status == "stopped":
             return "Stopped."
         if (self.status, self.source) != ("completed", "live"):
@@ -175,7 +182,7 @@ class TurnState(Struct, frozen=True, gc=False):
 
     @property
     def time_to_first_token(self) -> float | None:
-        if self.first_token_at is None or self.source != "live":
+        if self.first_token_at is None or self.source not in ("live", "inherited"):
             return None
         return self.first_token_at - self.started_at
 
@@ -248,7 +255,7 @@ class ConversationState(Struct, frozen=True, gc=False):
         stands for the rest.
         """
         for earlier in reversed(range(index)) if on_server else ():
-            if self.turns[earlier].was_sent:
+            if self.turns[earlier].was_sent and not self.turns[earlier].is_given:
                 return (self.turns[earlier],)
         return tuple(
             turn
@@ -278,7 +285,11 @@ class ConversationState(Struct, frozen=True, gc=False):
         return before.index if before and before.prompt == turn.prompt else None
 
     def backend_state(self, index: int) -> Any:
-        """What the backend saved last, up to this turn and in no turn that was replaced."""
+        """What the backend saved last, up to this turn and in no turn that was replaced.
+
+        An inherited turn's does not count: it may name the other conversation's thread.
+        """
         turns = map(self.turns.__getitem__, reversed(range(index + 1)))
-        saved = next((t.backend_state for t in turns if t.backend_state and not t.superseded), None)
+        own = (turn for turn in turns if not (turn.superseded or turn.is_given))
+        saved = next((turn.backend_state for turn in own if turn.backend_state), None)
         return saved and saved.state

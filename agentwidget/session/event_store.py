@@ -14,7 +14,6 @@ from .mask import Mask
 
 Listener = Callable[[Output | None], None]
 """Told of each change, with its event if it has one. It must return at once."""
-_Numbered = tuple[int | None, Event]
 
 
 class WriteAheadLog(Protocol):
@@ -68,10 +67,14 @@ class EventStore:
             listener(entry[2])
         return entry[2]
 
-    def commit(self, events: Iterable[_Numbered]) -> None:
+    def commit(self, events: Iterable[tuple[int | None, Event]]) -> None:
         """For what is about to happen: if the journal cannot take it, it does not happen."""
         now = time.time()
-        entries = [(turn, now, event) for turn, event in self._without_known_files(events)]
+        self.commit_entries((turn, now, event) for turn, event in events)
+
+    def commit_entries(self, given: Iterable[Entry]) -> None:
+        """Like `commit`, for events that have their times."""
+        entries = list(self._without_known_files(given))
         try:
             if self.journal:
                 self.journal.commit(self.mask.secrets.mark(entries))
@@ -91,14 +94,14 @@ class EventStore:
         for listener in self.listeners:
             listener(cause)
 
-    def _without_known_files(self, events: Iterable[_Numbered]) -> Iterator[_Numbered]:
+    def _without_known_files(self, entries: Iterable[Entry]) -> Iterator[Entry]:
         seen: set[str] = set()
-        for turn, event in events:
-            if type(event) is FileStored:
+        for entry in entries:
+            if type(event := entry[2]) is FileStored:
                 if event.digest in seen or self.conversation.has_file(event.digest):
                     continue
                 seen.add(event.digest)
-            yield turn, event
+            yield entry
 
     def _release_if_idle(self, journal: WriteAheadLog) -> None:
         if not self.conversation.is_running:

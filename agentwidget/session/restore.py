@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from ..backends.base import Address
 from ..backends.formats.content import plain_text
 from ..backends.options import Options
@@ -17,11 +19,12 @@ from ..conversation.content import text_content
 from ..conversation.conversation import Conversation
 from ..conversation.errors import UsageError
 from ..conversation.plain_json import plain_str
-from ..conversation.secrets import HIDDEN, Secrets
+from ..conversation.secrets import HIDDEN, Secrets, has_mark
 from ..storage.conversation_file import Header, Saved
 from ..storage.journal import Journal
 from ..workspace.targets import Target
 from .event_store import EventStore
+from .origin import Inherited, Loaded
 
 
 def header_for(address: Address, options: Options, session_id: str) -> Header:
@@ -46,10 +49,21 @@ def conversation_in(target: object, address: Address) -> str | None:
 
 
 def open_store(
-    address: Address, options: Options, saved: Saved | None = None, default_id: str | None = None
+    address: Address,
+    options: Options,
+    origin: Loaded | Inherited | None = None,
+    default_id: str | None = None,
 ) -> EventStore:
     history = list(_numbered(_history_events(options["history"] or ())))
     fresh = header_for(address, options, options["session_id"] or default_id or str(uuid.uuid4()))
+    saved = origin.saved if isinstance(origin, Loaded) else None
+    if isinstance(origin, Inherited):
+        if history or options["session_id"]:
+            raise UsageError(
+                "This begins a session of its own from those turns. Leave out history= and "
+                "session_id=."
+            )
+        fresh = replace(fresh, parent=origin.parent)
     journal = None
     if options["journal"] is not None:
         path = Path(options["journal"]).expanduser().resolve()
@@ -69,6 +83,9 @@ def open_store(
     if history and not store.conversation.log:
         store.commit(history)
         store.mask.is_needed |= any(HIDDEN in str(m["content"]) for m in options["history"] or ())
+    if isinstance(origin, Inherited) and not store.conversation.log:
+        store.commit_entries(origin.entries)
+        store.mask.is_needed |= has_mark(store.conversation.state())
     return store
 
 
@@ -137,7 +154,7 @@ def _require_same_agent(saved: Header, given: Header, path: Path) -> None:
 
 def _require_same_identity(saved: Saved, options: Options) -> None:
     conversation = saved.conversation.state()
-    has_begun = any(run.sent for turn in conversation.turns for run in turn.runs)
+    has_begun = any(run.sent for t in conversation.turns if not t.is_given for run in t.runs)
     session_id = saved.current_header.session_id
     if options["session_id"] not in (None, session_id):
         changed = f"session_id {session_id!r}"

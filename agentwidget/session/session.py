@@ -13,7 +13,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 from msgspec.structs import replace
 from typing_extensions import Unpack
@@ -27,22 +27,16 @@ from ..conversation.tool_call import ToolCall
 from ..files.attach import attachments
 from ..render import transcript
 from ..storage import conversation_file, journal
-from ..storage.conversation_file import Saved
+from ..storage.conversation_file import Parent
 from ..workspace.targets import Target
 from .controller import Controller, not_waiting
+from .origin import Inherited, Loaded, inherited_options, inherited_turns, with_own_thread
 from .restore import conversation_in, header_for, open_store
 from .snapshot import Snapshot
 from .turn import Turn, outcome
 from .turn_job import EventQueue, TurnJob
 
 _SAVED_OPTIONS = ("protocol", "mode", "model", "send_history")
-
-
-class _Loaded(NamedTuple):
-    """A target, and the saved conversation to continue with it."""
-
-    target: object
-    saved: Saved
 
 
 @takes_options(Options)
@@ -62,15 +56,16 @@ class Session:
     """
 
     def __init__(self, target: object, **options: Unpack[Options]) -> None:
-        target, saved = target if isinstance(target, _Loaded) else (target, None)
+        origin = target if isinstance(target, Loaded | Inherited) else None
+        target = origin.target if origin else target
         settings, address = resolve(options), locate(target)
-        pasted = conversation_in(target, address)
-        store = open_store(address, settings, saved, pasted)
+        pasted = None if isinstance(origin, Inherited) else conversation_in(target, address)
+        store = open_store(address, settings, origin, pasted)
         if store.header.session_id == pasted:
             settings = changed(settings, session_id=pasted)
         self._controller = Controller(address, settings, store)
         self._turns: dict[int, Turn] = {}
-        self._rejoining = self._controller.recover(rejoin=saved is None)
+        self._rejoining = self._controller.recover(rejoin=not isinstance(origin, Loaded))
 
     @classmethod
     @takes_options(Options, without=("journal", "history"))
@@ -98,7 +93,7 @@ class Session:
             kept |= {"system": header.system, "parameters": header.parameters}
         elif isinstance(address.target, Target) and address.target.kind == "model":
             del kept["model"]  # It would answer in place of the one that is named.
-        return cls(_Loaded(target, saved), **cast(Options, {**kept, **options}))
+        return cls(Loaded(target, saved), **cast(Options, {**kept, **options}))
 
     @property
     def session_id(self) -> str:
@@ -215,9 +210,7 @@ class Session:
 
     def rejoin(self, turn: Turn | None = None) -> Turn:
         """Return to a run that goes on at the server; by default, the last turn's."""
-        turn = turn or self._last()
-        if self._turns.get(turn.index) is not turn:
-            raise UsageError("That turn is another session's. Pass one of `session.turns`.")
+        turn = self._own(turn or self._last())
         if turn.status == "running":
             return self.wait()
         return self._finish(self._controller.rejoin(turn.index))
@@ -225,6 +218,31 @@ class Session:
     def retry(self) -> Turn:
         """Ask the last prompt again, unless its run can be rejoined or its decisions sent."""
         return self._finish(self._controller.retry(self._last().index))
+
+    @takes_options(Options, without=("session_id", "history"))
+    def fork(
+        self, at: int | Turn | None = None, target: object = None, **options: Unpack[Options]
+    ) -> Session:
+        """A new session that begins with the turns before `at`; by default, with all of them.
+
+        >>> session.fork(at=2, target=fixed_agent).ask(session.turns[2].prompt)
+
+        This session is untouched. The fork has an id of its own, no call waits in it, and nothing
+        runs until you ask. On the same agent it keeps the options. Another agent gets only those
+        that are not about one agent, such as `policy`.
+        """
+        now, own = self._recalled(), self._controller.address
+        count = self._turns_before(at, len(now.conversation.turns))
+        address = own if target is None else locate(target)
+        is_same = (address.label, address.target) == (own.label, own.target)
+        entries = inherited_turns(self._controller.log(), count, same_agent=is_same)
+        kept = inherited_options(now, now if is_same else None)
+        kept |= {"actor": now.conversation.actor or kept["actor"]} if is_same else {}
+        origin = Inherited(own if is_same else address, entries, Parent(self.session_id, count))
+        fork = Session(origin, **cast(Options, kept | options))
+        if "custom_inputs" not in options:
+            give_own_thread(fork)
+        return fork
 
     @takes_options(Settings)
     def configure(self, **settings: Unpack[Settings]) -> None:
@@ -274,6 +292,23 @@ class Session:
         if index not in self._turns:
             self._turns.setdefault(index, Turn(self._controller.turn(index), self._controller))
         return self._turns[index]
+
+    def _turns_before(self, at: int | Turn | None, count: int) -> int:
+        if isinstance(at, Turn):
+            return self._own(at).index
+        if at is None:
+            return count
+        if isinstance(at, bool) or not isinstance(at, numbers.Integral) or abs(int(at)) > count:
+            raise UsageError(
+                f"at= is how many turns to keep, and this conversation has {count}. Pass a number "
+                f"up to {count}, or the turn to begin again from."
+            )
+        return int(at) if at >= 0 else count + int(at)
+
+    def _own(self, turn: Turn) -> Turn:
+        if self._turns.get(turn.index) is not turn:
+            raise UsageError("That turn is another session's. Pass one of `session.turns`.")
+        return turn
 
     def _last(self) -> Turn:
         if not (turns := self._recalled().conversation.turns):
@@ -390,6 +425,12 @@ class Session:
 def controller_of(session: Session) -> Controller:
     """For the controller's other clients, which show or borrow a user's session."""
     return session._controller  # noqa: SLF001
+
+
+def give_own_thread(session: Session) -> None:
+    """For a session whose options are another's, so that it writes into no memory of that one."""
+    if inputs := controller_of(session).snapshot().options["custom_inputs"]:
+        session.configure(custom_inputs=with_own_thread(inputs, session.session_id))
 
 
 def _require_may_block(job: TurnJob) -> None:

@@ -10,15 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from ..backends.base import Address
-from ..backends.options import inherited
 from ..conversation.secrets import unmarked
 from ..session.controller import Controller
-from ..session.session import Session
+from ..session.origin import inherited_options
+from ..session.session import Session, give_own_thread
 from ..session.snapshot import Snapshot
 from ..workspace.targets import Target
-
-_THREAD_NAMES = ("thread_id", "session_id")
-"""The custom inputs under which the stateful templates keep their memory."""
 
 
 def next_session(
@@ -26,20 +23,14 @@ def next_session(
 ) -> Session:
     """It keeps the system prompt, and has a thread of its own at the agent.
 
-    `same_agent` is the latest conversation with this agent. No agent gets the headers or inputs
-    that were meant for another.
+    `same_agent` is the latest conversation with this agent.
     """
-    options = inherited(last.options, "any")
-    if same_agent:
-        options |= inherited(same_agent.options, "agent")
     told = [
         {"role": each.role, "content": each.content if same_agent else unmarked(each.content)}
         for each in (same_agent or last).conversation.instructions
     ]
-    session = Session(target, **options, history=told, journal=journal)
-    inputs = options.get("custom_inputs") or {}
-    if threads := {name: session.session_id for name in _THREAD_NAMES if name in inputs}:
-        session.configure(custom_inputs=inputs | threads)
+    session = Session(target, **inherited_options(last, same_agent), history=told, journal=journal)
+    give_own_thread(session)
     return session
 
 

@@ -35,6 +35,7 @@ def agent_view(now: Snapshot) -> Agent:
 
 def head_view(turn: TurnState) -> Head:
     is_running = turn.status == "running"
+    has_runs = turn.source in ("live", "inherited")
     traces = [run.trace for run in turn.runs if run.trace]
     rating, feedback, tokens = turn.rating, turn.feedback_state, turn.tokens
     logins = [] if is_running else logins_for(turn.calls.values(), turn.error)
@@ -43,7 +44,7 @@ def head_view(turn: TurnState) -> Head:
         prompt=turn.prompt,
         attachments=list(map(file_view, turn.attachments)),
         status=turn.status,
-        is_live=turn.source == "live",
+        is_live=has_runs,
         error=turn.error,
         notice=turn.notice,
         sign_ins=[SignInLink(*login) for login in logins],
@@ -51,7 +52,7 @@ def head_view(turn: TurnState) -> Head:
         is_superseded=turn.superseded,
         can_rejoin=turn.can_rejoin,
         can_resend=turn.can_resend,
-        can_rate=turn.source == "live" or turn.rateable is not None,
+        can_rate=has_runs or turn.rateable is not None,
         run_count=len(turn.runs),
         part_count=len(turn.parts),
         citations=[Source(cited.title, cited.url) for cited in turn.citations],

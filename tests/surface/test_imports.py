@@ -33,6 +33,11 @@ def test_what_is_listed_as_lazy_is_imported_there_and_not_at_the_start():
                     lazy = ast.literal_eval(value)
         assert set(lazy) <= imported, file
         listed |= {name for name in lazy if name.startswith("agentwidget")}
-    code = "import sys, agentwidget; agentwidget.AgentChat(lambda m: ''); print(*sys.modules)"
+    code = """if True:
+        import sys
+        from agentwidget import AgentChat, Session
+        AgentChat(Session(lambda m: "", history=[{"role": "user", "content": "Hi"}]))
+        print(*sys.modules)
+    """  # A session with turns is not connected, which would load its backend on another thread.
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert listed and listed & loaded == (set() if sys.version_info >= (3, 15) else listed)

@@ -39,7 +39,7 @@ def invocation_input(request: Request, *, names_pause: bool) -> Any:
 
 def _new_messages(request: Request) -> list[dict[str, Any]]:
     """The server keeps the history, so only a `history=` that it has never seen goes along."""
-    if all(turn.source == "history" for turn in request.earlier):
+    if all(turn.is_given for turn in request.earlier):
         return request.messages
     return [{"role": "user", "content": request.turn.prompt}]
 

@@ -24,7 +24,7 @@ def question_of(request: Request) -> str:
     """Genie takes one message, so what it has not seen is quoted ahead of the first question."""
     said = [(message["role"], message["content"]) for message in request.system_messages]
     for turn in request.earlier:
-        if turn.source == "history" or turn.text:
+        if turn.is_given or turn.text:
             said += [("user", turn.prompt), ("assistant", turn.text)]
     if conversation_of(request) or not said:
         return request.prompt
