@@ -39,7 +39,7 @@ _PLAIN_VALUE = re.compile(r"[a-z]+([-_.][a-z]+)*")
 _SENT_BACK = {"content", "input", "arguments", "proposed_arguments", "decision", "draft", "edit"}
 """The fields that a user may edit or pass on to an agent."""
 _OURS = {"status", "kind", "source", "key", "allowed", "match", "decided", "carried"}
-_OURS |= {"role", "id", "name", "agent"}
+_OURS |= {"role", "id", "name", "agent", "digest", "mime_type"}
 """The fields that hold our own words and names, which must stay as they are."""
 
 
@@ -200,6 +200,9 @@ def _rewritten(value: Any, change: Callable[[str], str], sent_back: Callable[[st
     """The value with its texts changed; the very same object if none has."""
     if isinstance(value, str):
         return value if (text := change(value)) == value else text
+    if isinstance(value, bytes):  # A file. Latin-1 reads any bytes, and writes them back the same.
+        text = sent_back(before := value.decode("latin-1"))
+        return value if text == before else text.encode("latin-1", "replace")
     if isinstance(value, Struct):
         changes = {}
         for name in value.__struct_fields__:

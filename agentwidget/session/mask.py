@@ -91,4 +91,4 @@ def _acted_on(state: ConversationState, index: int) -> object:
     turn = state.turns[index]
     if decided := turn.calls_with(turn.runs[-1].decided):
         return [call.arguments if call.may_have_run else call.decision for call in decided]
-    return turn.prompt, turn.input, state.instructions
+    return turn.prompt, turn.attachments, turn.input, state.instructions

@@ -20,6 +20,7 @@ from ..conversation.events import Entry, Event
 from ..conversation.secrets import HIDDEN
 from .event_codec import event_of, fields_of
 from .json_lines import Lines, line, require_ordinary
+from .repeats import RepeatReader, RepeatWriter
 from .version_1 import Migration
 
 FORMAT = "agentwidget"
@@ -61,6 +62,7 @@ class Saved(msgspec.Struct):
     Attributes:
         whole_bytes: Where its last whole line ends.
         has_marks: Whether secrets may have been hidden in it.
+        base64_runs: The digests of those that it holds, which need not be written again.
     """
 
     header: Header
@@ -68,6 +70,7 @@ class Saved(msgspec.Struct):
     version: int = VERSION
     whole_bytes: int = 0
     has_marks: bool = False
+    base64_runs: tuple[bytes, ...] = ()
 
     @property
     def current_header(self) -> Header:
@@ -78,7 +81,7 @@ class Saved(msgspec.Struct):
 
 def file_lines(header: Header, entries: Iterable[Entry]) -> Iterator[bytes]:
     yield line({"format": FORMAT, "version": VERSION, **msgspec.to_builtins(header)})
-    yield from map(entry_line, entries)
+    yield from map(RepeatWriter().shortened, map(entry_line, entries))
 
 
 def entry_line(entry: Entry) -> bytes:
@@ -114,8 +117,13 @@ def parse(lines: Lines, path: Path) -> Saved:
         stamp = msgspec.convert(old := json.loads(text), _Stamp)
         migration.apply(stamp.turn, stamp.at, old)
 
-    apply = saved.conversation.apply
-    saved.whole_bytes = lines.read(migrate if saved.version == 1 else lambda t: apply(_entry(t)))
+    def take(text: bytes) -> None:
+        apply(_entry(repeats.whole(text)))
+        repeats.note(text)
+
+    apply, repeats = saved.conversation.apply, RepeatReader()
+    saved.whole_bytes = lines.read(migrate if saved.version == 1 else take)
+    saved.base64_runs = tuple(repeats.runs)
     return saved
 
 

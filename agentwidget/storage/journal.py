@@ -12,6 +12,7 @@ from ..conversation.events import Asked, Entry
 from . import conversation_file
 from .conversation_file import FORMAT, VERSION, Header, Saved, entry_line, file_lines
 from .json_lines import AppendFile, Lines, require_ordinary, write_atomically
+from .repeats import RepeatWriter
 
 _newest: weakref.WeakValueDictionary[Path, Journal] = weakref.WeakValueDictionary()
 
@@ -28,6 +29,7 @@ class Journal:
         self.problem: FileError | None = None
         self._file = _append_file(path)
         self._backlog: list[bytes] = []
+        self._repeats = RepeatWriter()
 
     def open(self, fresh: Header, check: Callable[[Saved], None]) -> Saved:
         """What the file holds, migrated if it is old. A new file begins with `fresh`.
@@ -46,14 +48,14 @@ class Journal:
                 self._file.replace(file_lines(saved.header, saved.conversation.log))
                 return self.open(fresh, check)
             self._file.keep(data[: saved.whole_bytes])
+            self._repeats = RepeatWriter(saved.base64_runs)
             return saved
         finally:
             self._file.unlock()
 
     def commit(self, entries: Sequence[Entry]) -> None:
         """Get the entries onto the disk, or raise and leave no trace of them."""
-        self._file.append([*self._backlog, *map(entry_line, entries)], durable=True)
-        self._backlog.clear()
+        self._write([*self._backlog, *map(entry_line, entries)], durable=True)
         self.problem = None
 
     def append(self, entry: Entry) -> None:
@@ -63,8 +65,7 @@ class Journal:
         is_ours = self._file.is_locked or _newest.get(self.path, self) is self
         if is_ours and self.problem is None:
             try:
-                self._file.append(self._backlog, durable=False)
-                self._backlog.clear()
+                self._write(self._backlog, durable=False)
             except FileError as error:
                 self.problem = error
 
@@ -77,6 +78,15 @@ class Journal:
             self.problem = error
         finally:
             self._file.unlock()
+
+    def _write(self, lines: list[bytes], *, durable: bool) -> None:
+        known = len(self._repeats.known)
+        try:
+            self._file.append(map(self._repeats.shortened, lines), durable=durable)
+        except BaseException:
+            self._repeats.forget_after(known)
+            raise
+        self._backlog.clear()
 
 
 def save(path: Path, header: Header, entries: Sequence[Entry]) -> None:
