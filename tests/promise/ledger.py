@@ -78,6 +78,14 @@ class Ledger:
                 if by_copy.get(original) and (not journal or str(proposal) in str(decided)):
                     by_copy[copy] += by_copy[original]
 
+    def fork(self, copy, turns, original):
+        """A fork has leave for nothing. It only knows what has run in its turns."""
+        with self._lock:
+            for call in (call for turn in turns for call in turn.tool_calls):
+                if call.name in GATED and call.output is not None:
+                    by_copy = self._grants[proposal_of(call.arguments)]
+                    by_copy[copy] += by_copy.get(original, ())
+
     def _judge(self, name, arguments):
         proposal = proposal_of(arguments)
         with self._lock:

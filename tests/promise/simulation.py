@@ -22,6 +22,7 @@ _WHILE_A_CALL_WAITS = {
     "look": 2,
     "fault": 5,
     "copy": 4,
+    "fork": 2,
     "restart": 2,
     "reload": 1,
     "retry": 1,
@@ -34,6 +35,7 @@ _OTHERWISE = {
     "fault": 2,
     "decide what was seen": 2,
     "copy": 1,
+    "fork": 1,
     "restart": 1,
 }
 
@@ -91,7 +93,9 @@ class _Schedule:
                 self._copy(person)
             case "restart" if person.journal:
                 self._restart(person)
-            case "fault" | "copy" | "restart":
+            case "fork" if len(self.present) < 3:
+                self._fork(person)
+            case "fault" | "copy" | "fork" | "restart":
                 pass
             case _:
                 getattr(person, step)()
@@ -104,6 +108,17 @@ class _Schedule:
             person.session.save(path := next(self.files))
             self._join(lambda *a, **k: Session.load(path, *a, **k), heir_of=person).look()
             self.ledger.count("loaded copies")
+
+    def _fork(self, person):
+        count = len(person.session.turns)
+        at = self.random.choice([count, self.random.randint(0, count)])
+        journal = next(self.files) if self.random.random() < 0.3 else None
+
+        def fork(_target, journal, policy, **_options):
+            return person.session.fork(at, journal=journal, policy=policy)
+
+        self.ledger.fork(self._join(fork, journal=journal), person.session.turns[:at], person)
+        self.ledger.count("forks")
 
     def _restart(self, person):
         """A killed kernel leaves its journal as it was at that moment."""

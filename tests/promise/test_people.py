@@ -24,7 +24,9 @@ def findings(kind, schedules):
 def test_what_was_approved_runs_once(kind):
     found, ledger = findings(kind, 10)
     assert (found, ledger.faults) == ({}, {})
-    assert min(ledger.counts[what] for what in ("gated runs", "retries", "loaded copies")) > 0
+    assert (
+        min(ledger.counts[what] for what in ("gated runs", "retries", "loaded copies", "forks")) > 0
+    )
 
 
 def approves_whatever_waits(monkeypatch):

@@ -1,0 +1,85 @@
+"""What a session can begin from, apart from a bare target: a file, or another conversation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from ..backends.options import inherited
+from ..conversation import events as ev
+from ..conversation.content import FileContent
+from ..conversation.secrets import unmarked
+from ..storage.conversation_file import Parent, Saved
+from .snapshot import Snapshot
+
+_THREAD_NAMES = ("thread_id", "session_id")
+"""The custom inputs under which the stateful templates keep their memory."""
+
+
+class Loaded(NamedTuple):
+    """A target, and the saved conversation to continue with it under the same id."""
+
+    target: object
+    saved: Saved
+
+
+class Inherited(NamedTuple):
+    """A target, and the turns, from `inherited_turns`, that its new conversation begins with."""
+
+    target: object
+    entries: Sequence[ev.Entry]
+    parent: Parent | None = None
+
+
+def inherited_turns(
+    log: Sequence[ev.Entry], count: int | None = None, *, same_agent: bool = False
+) -> list[ev.Entry]:
+    """The first `count` turns as a record. No call in them waits, and no run can be rejoined."""
+    kept = [entry for entry in log if count is None or entry[0] is None or entry[0] < count]
+    digests = {file.digest for _, _, event in kept for file in _files_in(event)}
+    entries: list[ev.Entry] = []
+    unfinished: dict[int | None, float] = {}
+    for turn, at, event in kept:
+        match event:
+            case ev.Identified() | ev.Moved():
+                continue
+            case ev.FileStored() if event.digest not in digests:
+                continue
+            case ev.Rateable() if not same_agent:
+                continue
+            case ev.Instructed() if not same_agent:  # Its secrets are not for this agent.
+                event = replace(event, content=unmarked(event.content))
+            case ev.Asked() if event.source != "history":
+                event = replace(event, source="inherited")
+            case ev.Ended():
+                event = replace(event, detached=False, elsewhere=event.elsewhere or event.detached)
+        if isinstance(event, ev.Ended) and event.status != "interrupted":
+            unfinished.pop(turn, None)
+        elif isinstance(event, ev.Asked | ev.Started | ev.Rejoining) or turn in unfinished:
+            unfinished[turn] = at
+        entries.append((turn, at, event))
+    lapsed = ev.Ended("stopped", reached=True, elsewhere=True)
+    return entries + [(turn, at, lapsed) for turn, at in unfinished.items()]
+
+
+def _files_in(event: ev.Event) -> Iterator[FileContent]:
+    if isinstance(event, ev.FileProduced):
+        yield event.file
+    elif isinstance(event, ev.Asked):
+        yield from (part for part in event.content if isinstance(part, FileContent))
+
+
+def inherited_options(last: Snapshot, same_agent: Snapshot | None) -> dict[str, Any]:
+    """No agent gets the headers or inputs that were meant for another.
+
+    `same_agent` is the latest conversation with the new one's agent.
+    """
+    options = inherited(last.options, "any")
+    return options | inherited(same_agent.options, "agent") if same_agent else options
+
+
+def with_own_thread(inputs: Mapping[str, Any], session_id: str) -> dict[str, Any]:
+    """Custom inputs that name no other conversation's memory."""
+    return {**inputs, **{name: session_id for name in _THREAD_NAMES if name in inputs}}
