@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from .column import Column
 from .plain_json import plain_str
 
 
@@ -22,6 +23,7 @@ class FileContent(Struct, frozen=True, gc=False, tag="file", omit_defaults=True)
     mime_type: str
     digest: str
     note: str | None = None
+    schema: tuple[Column, ...] | None = None
 
 
 Content = TextContent | FileContent

@@ -3,10 +3,17 @@
 from __future__ import annotations
 
 import hashlib
+import warnings
+from typing import Any
 
 from msgspec import Struct
 
+from .column import Column
 from .content import FileContent
+from .errors import UsageError
+from .table import Table
+
+CSV = "text/csv"
 
 
 class File(Struct, frozen=True, gc=False):
@@ -18,6 +25,7 @@ class File(Struct, frozen=True, gc=False):
     Attributes:
         digest: The SHA-256 digest under which a conversation keeps `data`.
         note: What was left out, such as the later rows of a table.
+        schema: The types of the columns, if it was written from a data frame.
     """
 
     name: str
@@ -25,6 +33,7 @@ class File(Struct, frozen=True, gc=False):
     data: bytes
     digest: str
     note: str | None = None
+    schema: tuple[Column, ...] | None = None
 
     @classmethod
     def of(cls, name: str, mime_type: str, data: bytes, note: str | None = None) -> File:
@@ -32,7 +41,23 @@ class File(Struct, frozen=True, gc=False):
 
     @property
     def reference(self) -> FileContent:
-        return FileContent(self.name, self.mime_type, self.digest, self.note)
+        return FileContent(self.name, self.mime_type, self.digest, self.note, self.schema)
+
+    @property
+    def is_csv(self) -> bool:
+        return self.mime_type.partition(";")[0] in (CSV, "text/tab-separated-values")
+
+    def to_pandas(self) -> Any:
+        """A CSV file as a pandas DataFrame, with the types and the index that its table had.
+
+        A warning says so if the table was cut.
+        """
+        table = Table.from_csv(self.data, self.schema, self.note) if self.is_csv else None
+        if table is None:
+            raise UsageError(f"{self.name} is not a CSV table. Read its `.data` instead.")
+        if self.note:
+            warnings.warn(self.note, stacklevel=2)
+        return table.to_pandas()
 
     def __repr__(self) -> str:
         return f"File({self.name!r}, {self.mime_type!r}, {len(self.data):,} bytes)"

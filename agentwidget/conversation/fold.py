@@ -228,7 +228,7 @@ class Fold:
     def _file(self, part: FileContent) -> File:
         if part.digest not in self._stored:
             raise ValueError(f"the bytes of {part.name} are missing")
-        return File(part.name, part.mime_type, self._stored[part.digest], part.digest, part.note)
+        return File(data=self._stored[part.digest], **asdict(part))
 
     def _decide(
         self,

@@ -7,7 +7,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from .sql_values import FLOATS, INTEGERS, TIMESTAMPS, base_type, value_reader
+from .column import Column
+from .table import Table
 
 
 class QueryResult(Struct, frozen=True):
@@ -37,6 +38,31 @@ class QueryResult(Struct, frozen=True):
         lengths = {*map(len, result.rows), len(result.sql_types or result.columns)}
         return result if lengths == {len(result.columns)} else None
 
+    @classmethod
+    def from_statement(cls, response: Any) -> QueryResult | None:
+        """None unless it is an answer of the Statement Execution API, with its rows inline."""
+        match response:
+            case {"statement_response": dict(inner)}:
+                return cls.from_statement(inner)
+            case {"manifest": {"schema": {"columns": [_, *_] as columns}} as manifest}:
+                chunk = response.get("result") or {}
+            case _:
+                return None
+        if not all(isinstance(each, dict) for each in (chunk, *columns)):
+            return None
+        rows, total = inline_rows(chunk), manifest.get("total_row_count")
+        if isinstance(total, str) and total.isdecimal() and len(total) < 20:
+            total = int(total)  # JSON from protobuf has 64-bit integers as text.
+        has_more = chunk.get("next_chunk_index") or (isinstance(total, int) and total > len(rows))
+        fields = {
+            "columns": [column.get("name", "") for column in columns],
+            "sql_types": [c.get("type_text") or c.get("type_name") or "" for c in columns],
+            "rows": rows,
+            "total_rows": total,
+            "truncated": bool(has_more or manifest.get("truncated")),
+        }
+        return cls.within(fields)
+
     def as_output(self) -> dict[str, Any]:
         return msgspec.structs.asdict(self)
 
@@ -50,31 +76,29 @@ class QueryResult(Struct, frozen=True):
             return f"The result was cut: this is {count:,} of its {self.total_rows:,} rows."
         return f"The result was cut at {count:,} rows, and the query may have more."
 
-    def to_pandas(self) -> Any:
-        import pandas
-
-        series = {}
-        for at, sql_type in enumerate(self.sql_types or ["STRING"] * len(self.columns)):
-            values = list(map(value_reader(sql_type), (row[at] for row in self.rows)))
-            series[at] = pandas.Series(values, dtype=_dtype(base_type(sql_type), values))
-        frame = pandas.DataFrame(series)
-        frame.columns = self.columns  # Two may have one name.
-        frame.attrs["truncated"] = self.truncated
-        return frame
+    @property
+    def table(self) -> Table:
+        types = self.sql_types or ["STRING"] * len(self.columns)
+        return Table(self.columns, self.rows, list(map(Column, types)), shortfall=self.shortfall)
 
 
-def _dtype(kind: str, values: list[Any]) -> str | None:
-    """None leaves it to pandas, which would make floats of integers that have a null among them."""
-    classes = set(map(type, values))
-    has_nulls = type(None) in classes
-    if str in classes:
-        return None
-    if kind in INTEGERS:
-        return "Int64" if has_nulls else "int64"
-    if kind == "BOOLEAN":
-        return "boolean" if has_nulls else "bool"
-    if kind in TIMESTAMPS and classes <= {type(None)}:
-        return "datetime64[ns, UTC]" if kind == "TIMESTAMP" else "datetime64[ns]"
-    if kind in FLOATS:
-        return "float64"
-    return None if values else "object"  # pandas 1 would take an empty column for floats.
+def inline_rows(chunk: Any) -> list[Any]:
+    """The rows in a chunk of a statement's result, which has them as lists or as typed cells."""
+    match chunk:
+        case {"data_array": [_, *_] as rows} | {"data_typed_array": [_, *_] as rows}:
+            return list(map(_row, rows))
+    return []
+
+
+def _row(row: Any) -> Any:
+    match row:
+        case {"values": list(cells)}:
+            return list(map(_value, cells))
+    return row
+
+
+def _value(cell: Any) -> Any:
+    """A typed cell has one field, which is named for its kind, such as "str" or "null"."""
+    if not isinstance(cell, dict):
+        return cell
+    return next((value for kind, value in cell.items() if not kind.startswith("null")), None)

@@ -6,7 +6,7 @@ import base64
 import json
 import re
 from collections.abc import Callable
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -40,20 +40,29 @@ def value_reader(sql_type: str) -> Reader:
     return read_or_keep
 
 
-def _timestamp(text: str) -> datetime:
+def nanoseconds(duration: str) -> int:
+    """Of a duration in seconds, such as "-PT1.5S"."""
+    return int(Decimal(duration.replace("PT", "").removesuffix("S")).scaleb(9))
+
+
+def _iso(text: str) -> str:
     """Python 3.10 takes neither "Z" nor every length of fraction."""
     padded = re.sub(r"\.(\d+)", lambda fraction: f".{fraction[1]:0<6.6}", text)
-    return datetime.fromisoformat(padded.replace("Z", "+00:00"))
+    return padded.replace("Z", "+00:00")
 
 
 _READERS: dict[str, Reader] = {
     **dict.fromkeys(INTEGERS, int),
     **dict.fromkeys(FLOATS, float),
-    **dict.fromkeys(TIMESTAMPS, _timestamp),
+    **dict.fromkeys(TIMESTAMPS, lambda text: datetime.fromisoformat(_iso(text))),
     "DECIMAL": lambda text: Decimal(str(text)),
     "BOOLEAN": lambda text: {"true": True, "false": False}[str(text).lower()],
     "DATE": date.fromisoformat,
     "BINARY": lambda text: base64.b64decode(text, validate=True),
+    "TIME": lambda text: time.fromisoformat(_iso(text)),
+    # These two come only from data frames.
+    "DURATION": lambda text: timedelta(microseconds=nanoseconds(text) // 1000),
+    "JSON": json.loads,
 }
 
 

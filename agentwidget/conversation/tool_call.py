@@ -14,7 +14,7 @@ from .errors import AgentError, UsageError
 from .parts import Call, edited
 from .query_result import QueryResult
 from .secrets import Secrets
-from .tables import parsed, table_of
+from .tables import file_table, result_table
 
 _UNTYPED = "The columns' types are not known, so they are text."
 
@@ -120,23 +120,22 @@ class ToolCall:
     def to_pandas(self) -> Any:
         """A tabular result as a pandas DataFrame.
 
-        A SQL result has its columns' types. Rows that are still at the server are fetched first,
-        and a warning says so if any are missing.
+        It reads the first table among the call's files, or else records, columns and rows, a SQL
+        result, CSV or a Markdown table. Rows that are still at the server are fetched first, and a
+        warning says so if any are missing.
         """
         problem = self._complete_result()
-        if result := QueryResult.within(self.output):
-            lacks = [result.shortfall or "", _UNTYPED if result.sql_types is None else ""]
-            if any(lacks):
-                warnings.warn(" ".join(filter(None, [*lacks, str(problem or "")])), stacklevel=2)
-            return result.to_pandas()
-        if problem:
+        query = QueryResult.within(self.output)
+        if problem and not query:
             raise problem
-        table = table_of(parsed(self.output))
+        files = (file_table(file) for file in self._call.files)
+        table = next(filter(None, files), None) or result_table(self.output)
         if table is None:
             raise UsageError(f"The result of {self.name} is not a table. Use `.output` instead.")
-        import pandas
-
-        return pandas.DataFrame(table[1], columns=table[0])
+        lacks = [table.shortfall, _UNTYPED if query and query.sql_types is None else None]
+        if any(lacks):
+            warnings.warn(" ".join(filter(None, [*lacks, str(problem or "")])), stacklevel=2)
+        return table.to_pandas()
 
     def require_unchanged(self, decision: Decision) -> None:
         """Raise if `decision` would run other arguments than the ones that were read here."""

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import json
 import math
-import re
-import uuid
 from typing import Any, cast
 
 from ..conversation.decisions import Decision, Edit, Reject, Respond
 from ..conversation.embedded_files import without_files
 from ..conversation.errors import UsageError
+from ..conversation.json_literals import as_written, parsed
 from ..conversation.parts import Call, as_text
-from ..conversation.query_result import QueryResult
-from ..conversation.tables import parsed, table_of
+from ..conversation.tables import result_table
 from ..render.display import CallState, revealed, said, verdict
 from .file_view import file_view
 from .protocol import (
@@ -33,9 +31,6 @@ PREVIEW_CHARS = 4_000
 _SUMMARY_CHARS = 160
 _CELL_CHARS = 500
 _CELL_OVERHEAD = 10
-# Marks a number that is kept as text, since a float would round 12345678901234567.89.
-_LITERAL = uuid.uuid4().hex
-_MARKED = re.compile(f'"{_LITERAL}([^"]*)"')
 _KINDS: dict[type, FieldKind] = {
     str: "string",
     bool: "boolean",
@@ -161,26 +156,21 @@ def _summary(arguments: Any) -> str:
 
 
 def _result(output: Any, room: int) -> TextResult | TableResult:
-    data = parsed(output, lambda literal: _LITERAL + literal)
-    if table := table_of(data):
-        columns, rows = table
+    if table := result_table(output):
+        columns, rows = table.columns, table.rows
         longest = room * _CELL_CHARS // PREVIEW_CHARS
         shown: list[list[str]] = []
         is_cut = False
         for row in rows:
             if room <= 0:
                 break
-            cells = ["" if value is None else _as_written(value) for value in row]
+            cells = ["" if value is None else as_written(value) for value in row]
             is_cut |= any(len(cell) > longest for cell in cells)
             shown.append([cell if len(cell) <= longest else f"{cell[:longest]}…" for cell in cells])
             room -= sum(len(cell) + _CELL_OVERHEAD for cell in shown[-1]) + 1
-        note = query.shortfall if (query := QueryResult.within(output)) else None
+        note = table.shortfall or table.caption
         return TableResult(columns, shown, len(rows) - len(shown), is_cut, note)
     # Indenting is slow in Python, and it would lengthen a result that is cut anyway.
-    text = as_text(output)
-    text = _as_written(data, indent=2) if len(text) <= 25 * PREVIEW_CHARS else text
+    text, data = as_text(output), parsed(output)
+    text = as_written(data, indent=2) if len(text) <= 25 * PREVIEW_CHARS else text
     return TextResult(text[:room], max(0, len(text) - room), not isinstance(data, str))
-
-
-def _as_written(value: Any, indent: int | None = None) -> str:
-    return _MARKED.sub(r"\1", as_text(value, indent)).replace(_LITERAL, "")

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from urllib.parse import quote
 
 from ..conversation.errors import RequestError, RunFailed
+from ..conversation.query_result import inline_rows
 from ..transport.connection import tls
 from ..transport.failures import sentence
 from ..transport.http import Http
@@ -95,7 +96,7 @@ class StatementReader:
         count = number_at(statement.data, "manifest", "total_chunk_count")
         chunk, index = dig(statement.data, "result"), 0
         has_more = bool(count or dig(chunk, "external_links"))
-        if rows := _inline_rows(chunk):
+        if rows := inline_rows(chunk):
             yield rows
             index, has_more = 1, _has_next(chunk) or (count or 0) > 1
         while has_more:
@@ -110,7 +111,7 @@ class StatementReader:
         chunk = self.http.get(path, self.context, idle=ANSWER_S)
         links = items(chunk, "external_links")
         linked = (row for link in links for row in _download(link, statement.id))
-        return chunk, [*_inline_rows(chunk), *linked]
+        return chunk, [*inline_rows(chunk), *linked]
 
     def _patiently(self, read: Callable[[], T]) -> T:
         deadline, pauses = time.monotonic() + self.patience, _pauses()
@@ -127,18 +128,6 @@ def _has_next(chunk: Any) -> bool:
     places = [chunk, *items(chunk, "external_links")]
     pointers = ("next_chunk_index", "next_chunk_internal_link")
     return any(dig(place, pointer) for place in places for pointer in pointers)
-
-
-def _inline_rows(chunk: Any) -> list[list[Any]]:
-    typed = items(chunk, "data_typed_array")
-    return items(chunk, "data_array") or [list(map(_value, items(row, "values"))) for row in typed]
-
-
-def _value(cell: Any) -> Any:
-    """A typed cell has one field, which is named for its kind, such as "str" or "null"."""
-    if not isinstance(cell, dict):
-        return cell
-    return next((value for kind, value in cell.items() if not kind.startswith("null")), None)
 
 
 def _download(link: Any, id: str) -> Any:

@@ -1,0 +1,59 @@
+"""Reads and writes CSV in which nothing is a null and `""` is an empty text.
+
+The csv module tells those apart only from Python 3.13, and refuses a long field.
+"""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections.abc import Iterable, Iterator
+
+_NEEDS_QUOTES = re.compile(r'[",\t\r\n]|\A\s|\s\Z|\A\Z')
+_LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n)?")
+_FIELD = r'(?:"([^"]*(?:""[^"]*)*)"|([^{0}\r\n]*))(?:({0})|\r\n?|\n|\Z)'
+
+
+def csv_line(cells: Iterable[str | None], delimiter: str = ",") -> str:
+    """Without its line break."""
+    needs_quotes = _NEEDS_QUOTES.search
+    return delimiter.join(
+        ["" if cell is None else quoted(cell) if needs_quotes(cell) else cell for cell in cells]
+    )
+
+
+def quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
+
+
+def csv_rows(text: str, delimiter: str = ",") -> Iterator[list[str | None]]:
+    """A quote that is out of place is part of its field."""
+    field, at = re.compile(_FIELD.format(delimiter)), 0
+    while at < len(text) and (line := _LINE.match(text, at)):
+        if '"' not in line[1]:
+            at = line.end()
+            yield [cell or None for cell in line[1].split(delimiter)]
+            continue
+        row: list[str | None] = []
+        for match in field.finditer(text, at):
+            inside, bare, goes_on = match.groups()
+            row.append(bare or None if inside is None else inside.replace('""', '"'))
+            if not goes_on:
+                at = match.end()
+                break
+        yield row
+
+
+def decoded(data: bytes) -> str:
+    """In UTF-8, or else in one of the encodings that Excel writes."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", "replace")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return data.decode("cp1252", "replace")
+
+
+def delimiter_of(text: str) -> str:
+    """The one that splits the header into the most fields."""
+    return max(",;\t", key=lambda each: len(next(csv_rows(text[:10_000], each), [])))
