@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-__lazy_modules__ = ["agentwidget.workspace.targets"]
+__lazy_modules__ = ["agentwidget.backends.formats.message_events", "agentwidget.workspace.targets"]
 
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from msgspec.structs import replace
 
 from ..backends.base import Address
-from ..backends.formats.content import plain_text
+from ..backends.formats.message_events import events_of
 from ..backends.options import Options
 from ..conversation import events as ev
-from ..conversation.content import text_content
 from ..conversation.conversation import Conversation
 from ..conversation.errors import UsageError
-from ..conversation.plain_json import plain_str
 from ..conversation.secrets import HIDDEN, Secrets, has_mark
 from ..storage.conversation_file import Header, Saved
 from ..storage.journal import Journal
@@ -54,7 +51,7 @@ def open_store(
     origin: Loaded | Inherited | None = None,
     default_id: str | None = None,
 ) -> EventStore:
-    history = list(_numbered(_history_events(options["history"] or ())))
+    history = list(_numbered(events_of(given, "history"))) if (given := options["history"]) else []
     fresh = header_for(address, options, options["session_id"] or default_id or str(uuid.uuid4()))
     saved = origin.saved if isinstance(origin, Loaded) else None
     if isinstance(origin, Inherited):
@@ -82,7 +79,7 @@ def open_store(
     learn_secrets(store.mask.secrets, address, options)
     if history and not store.conversation.log:
         store.commit(history)
-        store.mask.is_needed |= any(HIDDEN in str(m["content"]) for m in options["history"] or ())
+        store.mask.is_needed |= HIDDEN in str(options["history"])
     if isinstance(origin, Inherited) and not store.conversation.log:
         store.commit_entries(origin.entries)
         store.mask.is_needed |= has_mark(store.conversation.state())
@@ -113,30 +110,6 @@ def _numbered(events: Iterable[ev.Event]) -> Iterator[tuple[int | None, ev.Event
     for event in events:
         turn += type(event) is ev.Asked
         yield (None if type(event) in (ev.Instructed, ev.Moved, ev.FileStored) else turn), event
-
-
-def _history_events(history: Sequence[Mapping[str, Any]]) -> Iterator[ev.Event]:
-    in_turn = False
-    for position, message in enumerate(history):
-        fields = message if isinstance(message, (dict, Mapping)) else {}
-        role, content = plain_str(fields.get("role")), plain_str(plain_text(fields.get("content")))
-        if role not in ("user", "assistant", "system", "developer") or not isinstance(content, str):
-            raise UsageError(
-                f'history[{position}] must be a dict with a "role" (user, assistant or system) '
-                'and a text "content".'
-            )
-        if role in ("system", "developer"):
-            yield ev.Instructed(role, content)
-            continue
-        if role == "user" and in_turn:
-            yield ev.Ended("completed")
-        if role == "user" or not in_turn:
-            yield ev.Asked(text_content(content if role == "user" else ""), source="history")
-        if role == "assistant":
-            yield ev.TextDone(content)
-        in_turn = True
-    if in_turn:
-        yield ev.Ended("completed")
 
 
 def _require_same_agent(saved: Header, given: Header, path: Path) -> None:

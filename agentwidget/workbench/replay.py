@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from ..backends.formats.message_events import history_of
 from ..backends.replay import Recording, takes_of
 from ..conversation.errors import UsageError
 from ..session.session import Session
 from ..storage import conversation_file
-from .rerun import history_of
 
 
 def replay_session(path: str | os.PathLike[str], speed: float = 1.0) -> Session:

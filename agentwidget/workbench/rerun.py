@@ -6,9 +6,10 @@ import os
 import threading
 from typing import Any
 
+from ..backends.formats.message_events import history_of
 from ..backends.registry import locate
 from ..conversation.errors import AgentError, UsageError
-from ..conversation.state import ConversationState, TurnState
+from ..conversation.state import TurnState
 from ..session.session import Session, controller_of
 
 
@@ -66,16 +67,6 @@ class Rerun:
     @property
     def _is_idle(self) -> bool:
         return all(turn.status not in ("running", "interrupted") for turn in self.session.turns)
-
-
-def history_of(conversation: ConversationState) -> list[dict[str, str]]:
-    """The `history=` that a conversation began with."""
-    messages = [{"role": e.role, "content": e.content} for e in conversation.instructions]
-    for turn in conversation.turns:
-        if turn.source == "history":
-            said = (("user", turn.prompt), ("assistant", turn.text))
-            messages += [{"role": role, "content": text} for role, text in said if text]
-    return messages
 
 
 def _is_prompt(turn: TurnState) -> bool:
