@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .batch.evaluation import evaluation_rows
     from .batch.predict import predict_fn
     from .cli.doctor import doctor
+    from .library.kept import conversations
     from .widget.chat import AgentChat
     from .widget.compare import Compare
 
@@ -39,6 +40,7 @@ __all__ = [
     "ToolCall",
     "Turn",
     "ask_many",
+    "conversations",
     "doctor",
     "errors",
     "evaluation_rows",
@@ -51,6 +53,7 @@ _ON_FIRST_USE = {
     "AgentChat": ".widget.chat",
     "Compare": ".widget.compare",
     "ask_many": ".batch.ask",
+    "conversations": ".library.kept",
     "doctor": ".cli.doctor",
     "evaluation_rows": ".batch.evaluation",
     "predict_fn": ".batch.predict",

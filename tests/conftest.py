@@ -28,9 +28,10 @@ os.environ |= {
 
 @pytest.fixture(autouse=True)
 def state_folder(tmp_path_factory, monkeypatch):
-    """Decisions are noted in the user's state folder, so each test has its own."""
+    """Decisions and conversations are kept in the user's folders, so each test has its own."""
     folder = tmp_path_factory.mktemp("state")
     monkeypatch.setenv("XDG_STATE_HOME", str(folder))
+    monkeypatch.setenv("XDG_DATA_HOME", str(folder / "data"))
     return folder
 
 

@@ -93,6 +93,11 @@ class TurnState(Struct, frozen=True, gc=False):
         return text_in(self.content)
 
     @property
+    def title(self) -> str:
+        """Its prompt, or else the names of its files."""
+        return self.prompt or ", ".join(file.name for file in self.attachments)
+
+    @property
     def text(self) -> str:
         return self._joined("text")
 

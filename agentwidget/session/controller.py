@@ -103,11 +103,15 @@ class Controller:
         with self._lock:
             return self._store.mask.marked()
 
-    def log_for_copy(self) -> list[ev.Entry]:
+    def log_for_copy(self, start: int = 0) -> list[ev.Entry]:
         """The log, for a file from which the conversation can be continued elsewhere."""
         with self._lock:
             self._store.note_copy()
-            return self.log()
+            return self._store.mask.log(start)
+
+    def holding(self) -> contextlib.AbstractContextManager[object]:
+        """No other thread changes the session meanwhile, as when a subscriber is called."""
+        return self._lock
 
     def subscribe(self, listener: Listener) -> Callable[[], None]:
         """Gives the function that unsubscribes."""

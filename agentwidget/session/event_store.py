@@ -24,7 +24,7 @@ class WriteAheadLog(Protocol):
     def commit(self, entries: Sequence[Entry]) -> None:
         """Keep what is about to happen, or raise."""
 
-    def append(self, entry: Entry) -> None:
+    def append(self, entry: Entry, /) -> None:
         """Keep what has happened. A failure goes in `problem`."""
 
     def release(self) -> None:

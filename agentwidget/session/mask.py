@@ -41,9 +41,9 @@ class Mask:
             instructions=self.secrets.hide(state.instructions),
         )
 
-    def log(self) -> list[ev.Entry]:
+    def log(self, start: int = 0) -> list[ev.Entry]:
         """The log as it may be stored."""
-        log = list(self._conversation.log)
+        log = self._conversation.log[start:]
         return self.secrets.mark(log) if self._applies() else log
 
     def marked(self) -> ConversationState:

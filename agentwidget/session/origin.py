@@ -83,3 +83,8 @@ def inherited_options(last: Snapshot, same_agent: Snapshot | None) -> dict[str, 
 def with_own_thread(inputs: Mapping[str, Any], session_id: str) -> dict[str, Any]:
     """Custom inputs that name no other conversation's memory."""
     return {**inputs, **{name: session_id for name in _THREAD_NAMES if name in inputs}}
+
+
+def has_own_thread(now: Snapshot) -> bool:
+    inputs = now.options["custom_inputs"] or {}
+    return any(inputs.get(name) == now.header.session_id for name in _THREAD_NAMES)

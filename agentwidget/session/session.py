@@ -27,7 +27,7 @@ from ..conversation.tool_call import ToolCall
 from ..files.attach import attachments
 from ..render import transcript
 from ..storage import conversation_file, journal
-from ..storage.conversation_file import Parent
+from ..storage.conversation_file import Parent, Saved
 from ..workspace.targets import Target
 from .controller import Controller, not_waiting
 from .origin import Inherited, Loaded, inherited_options, inherited_turns, with_own_thread
@@ -78,22 +78,7 @@ class Session:
 
         Pass `target` again for an agent in the kernel, or whenever you pass `headers`.
         """
-        if "journal" in options or "history" in options:
-            raise UsageError("A loaded conversation takes neither journal= nor history=.")
-        if options.get("headers") and target is None:
-            raise UsageError("Headers are not sent to an address from a file. Pass target= too.")
-        saved = conversation_file.read(Path(path).expanduser())
-        header = saved.header
-        if target is None:
-            in_kernel = header.in_kernel or locate(header.target).in_kernel
-            target = _missing(header.target) if in_kernel else header.target
-        kept = {name: getattr(header, name) for name in _SAVED_OPTIONS}
-        address = locate(target)
-        if address.label == header.target:  # Another agent may have no use for them.
-            kept |= {"system": header.system, "parameters": header.parameters}
-        elif isinstance(address.target, Target) and address.target.kind == "model":
-            del kept["model"]  # It would answer in place of the one that is named.
-        return cls(Loaded(target, saved), **cast(Options, {**kept, **options}))
+        return open_saved(conversation_file.read(Path(path).expanduser()), target, options, cls)
 
     @property
     def session_id(self) -> str:
@@ -425,6 +410,26 @@ class Session:
 def controller_of(session: Session) -> Controller:
     """For the controller's other clients, which show or borrow a user's session."""
     return session._controller  # noqa: SLF001
+
+
+def open_saved(
+    saved: Saved, target: object, options: Options, kind: type[Session] = Session
+) -> Session:
+    if "journal" in options or "history" in options:
+        raise UsageError("A loaded conversation takes neither journal= nor history=.")
+    if options.get("headers") and target is None:
+        raise UsageError("Headers are not sent to an address from a file. Pass target= too.")
+    header = saved.header
+    if target is None:
+        in_kernel = header.in_kernel or locate(header.target).in_kernel
+        target = _missing(header.target) if in_kernel else header.target
+    kept = {name: getattr(header, name) for name in _SAVED_OPTIONS}
+    address = locate(target)
+    if address.label == header.target:  # Another agent may have no use for them.
+        kept |= {"system": header.system, "parameters": header.parameters}
+    elif isinstance(address.target, Target) and address.target.kind == "model":
+        del kept["model"]  # It would answer in place of the one that is named.
+    return kind(Loaded(target, saved), **cast(Options, {**kept, **options}))
 
 
 def give_own_thread(session: Session) -> None:

@@ -16,7 +16,7 @@ import msgspec
 from ..backends.options import Mode, WireProtocol
 from ..conversation.conversation import Conversation
 from ..conversation.errors import FileError
-from ..conversation.events import Entry, Event
+from ..conversation.events import Entry, Event, TextDelta
 from ..conversation.secrets import HIDDEN
 from .event_codec import event_of, fields_of
 from .json_lines import Lines, line, require_ordinary
@@ -25,6 +25,7 @@ from .version_1 import Migration
 
 FORMAT = "agentwidget"
 VERSION = 2
+_encode = msgspec.json.Encoder().encode
 
 
 class Parent(msgspec.Struct, frozen=True):
@@ -35,7 +36,12 @@ class Parent(msgspec.Struct, frozen=True):
 
 
 class Header(msgspec.Struct, frozen=True, omit_defaults=True):
-    """The first line. It never holds headers or custom inputs, which may be secret."""
+    """The first line. It never holds headers or custom inputs, which may be secret.
+
+    Attributes:
+        place: For a conversation that the widget kept: its notebook, or else its folder.
+        own_thread: Likewise: whether its custom inputs named its session id as the thread.
+    """
 
     target: str
     session_id: str
@@ -47,6 +53,8 @@ class Header(msgspec.Struct, frozen=True, omit_defaults=True):
     parent: Parent | None = None
     system: str | None = None
     parameters: dict[str, Any] | None = None
+    place: str | None = None
+    own_thread: bool = False
 
 
 class _Stamp(msgspec.Struct):
@@ -86,6 +94,9 @@ def file_lines(header: Header, entries: Iterable[Entry]) -> Iterator[bytes]:
 
 def entry_line(entry: Entry) -> bytes:
     turn, at, event = entry
+    if type(event) is TextDelta:  # Nearly every event is one, and this is five times as fast.
+        with contextlib.suppress(UnicodeError):  # Half an emoji.
+            return b'{"turn":%a,"at":%a,%s\n' % (turn, round(at, 3), _encode(event)[1:])
     return line({"turn": turn, "at": round(at, 3), **fields_of(event)})
 
 

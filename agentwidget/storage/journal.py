@@ -24,10 +24,10 @@ class Journal:
     session that it was taken from notices that the file has grown, and writes no more.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, mode: int = 0o666) -> None:
         self.path = path
         self.problem: FileError | None = None
-        self._file = _append_file(path)
+        self._file = _append_file(path, mode)
         self._backlog: list[bytes] = []
         self._repeats = RepeatWriter()
 
@@ -58,9 +58,9 @@ class Journal:
         self._write([*self._backlog, *map(entry_line, entries)], durable=True)
         self.problem = None
 
-    def append(self, entry: Entry) -> None:
+    def append(self, *entries: Entry) -> None:
         """Never raises: an answer that cannot be written is kept, and written when it can be."""
-        self._backlog.append(entry_line(entry))
+        self._backlog += map(entry_line, entries)
         # A trace that an idle, older session finds late must not lock the newer one out.
         is_ours = self._file.is_locked or _newest.get(self.path, self) is self
         if is_ours and self.problem is None:
@@ -98,9 +98,9 @@ def save(path: Path, header: Header, entries: Sequence[Entry]) -> None:
     write_atomically(path, file_lines(header, entries))
 
 
-def _append_file(path: Path) -> AppendFile:
+def _append_file(path: Path, mode: int = 0o666) -> AppendFile:
     busy = (
         f"Another session is writing to the journal {path}. Wait for its turn to end, or end it "
         "with `chat.session.stop()`, and run this again. Or use another file."
     )
-    return AppendFile(path, busy)
+    return AppendFile(path, busy, mode)

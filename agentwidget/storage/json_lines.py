@@ -10,6 +10,7 @@ import re
 import secrets
 import stat
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -125,8 +126,9 @@ class AppendFile:
     It may be unlocked between writes. A write then fails if anything else has changed the file.
     """
 
-    def __init__(self, path: Path, busy: str) -> None:
+    def __init__(self, path: Path, busy: str, mode: int = 0o666) -> None:
         self.path = path
+        self._mode = mode
         self._busy = busy
         self._file: io.FileIO | None = None
         self._size = 0
@@ -217,7 +219,7 @@ class AppendFile:
         if self._file:
             return self._file
         try:
-            file = io.FileIO(self.path, "a+")
+            file = io.FileIO(self.path, "a+", opener=partial(os.open, mode=self._mode))
         except OSError as error:
             raise _cannot_write(self.path, error) from None
         with contextlib.ExitStack() as on_failure:

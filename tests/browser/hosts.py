@@ -42,6 +42,8 @@ def isolated(root, python=sys.executable):
         "JUPYTER_CONFIG_DIR": str(root / ".config"),
         "JUPYTER_DATA_DIR": str(root / ".data"),
         "IPYTHONDIR": str(root / ".ipython"),
+        "XDG_DATA_HOME": str(root / ".share"),
+        "XDG_STATE_HOME": str(root / ".state"),
     }
 
 

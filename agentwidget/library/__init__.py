@@ -1,0 +1,1 @@
+"""The conversations that the widget keeps in the user's data folder."""
