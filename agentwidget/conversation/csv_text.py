@@ -9,7 +9,7 @@ import codecs
 import re
 from collections.abc import Iterable, Iterator
 
-_NEEDS_QUOTES = re.compile(r'[",\t\r\n]|\A\s|\s\Z|\A\Z')
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]|\A\s|\s\Z|\A\Z')
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n)?")
 _FIELD = r'(?:"([^"]*(?:""[^"]*)*)"|([^{0}\r\n]*))(?:({0})|\r\n?|\n|\Z)'
 

@@ -78,8 +78,8 @@ class QueryResult(Struct, frozen=True):
 
     @property
     def table(self) -> Table:
-        types = self.sql_types or ["STRING"] * len(self.columns)
-        return Table(self.columns, self.rows, list(map(Column, types)), shortfall=self.shortfall)
+        schema = list(map(Column, self.sql_types)) if self.sql_types else None
+        return Table(self.columns, self.rows, schema, shortfall=self.shortfall)
 
 
 def inline_rows(chunk: Any) -> list[Any]:

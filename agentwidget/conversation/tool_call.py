@@ -9,6 +9,8 @@ from collections.abc import Callable
 from datetime import datetime, timezone
 from typing import Any
 
+from msgspec.structs import replace
+
 from .decisions import Approve, Decision, Edit
 from .errors import AgentError, UsageError
 from .parts import Call, edited
@@ -128,11 +130,16 @@ class ToolCall:
         query = QueryResult.within(self.output)
         if problem and not query:
             raise problem
+        lacks_types = None
+        if query and query.sql_types is None:
+            lacks_types = _UNTYPED
+            query = replace(query, sql_types=["STRING"] * len(query.columns))
         files = (file_table(file) for file in self._call.files)
-        table = next(filter(None, files), None) or result_table(self.output)
+        table = query.table if query else next(filter(None, files), None)
+        table = table or result_table(self.output)
         if table is None:
             raise UsageError(f"The result of {self.name} is not a table. Use `.output` instead.")
-        lacks = [table.shortfall, _UNTYPED if query and query.sql_types is None else None]
+        lacks = [table.shortfall, lacks_types]
         if any(lacks):
             warnings.warn(" ".join(filter(None, [*lacks, str(problem or "")])), stacklevel=2)
         return table.to_pandas()

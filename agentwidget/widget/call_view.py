@@ -11,7 +11,7 @@ from ..conversation.embedded_files import without_files
 from ..conversation.errors import UsageError
 from ..conversation.json_literals import as_written, parsed
 from ..conversation.parts import Call, as_text
-from ..conversation.tables import result_table
+from ..conversation.query_result import QueryResult
 from ..render.display import CallState, revealed, said, verdict
 from .file_view import file_view
 from .protocol import (
@@ -26,11 +26,11 @@ from .protocol import (
     TableResult,
     TextResult,
 )
+from .table_cache import cached_result_table
+from .table_view import table_view
 
 PREVIEW_CHARS = 4_000
 _SUMMARY_CHARS = 160
-_CELL_CHARS = 500
-_CELL_OVERHEAD = 10
 _KINDS: dict[type, FieldKind] = {
     str: "string",
     bool: "boolean",
@@ -44,12 +44,9 @@ _KINDS: dict[type, FieldKind] = {
 def call_view(call: Call, state: CallState, room: int = PREVIEW_CHARS) -> CallPart:
     """`room` is how much of each value to show. What a person decides on is never cut."""
     ran = call.returned and call.started_at and call.ended_at and state in ("done", "failed")
-    result = (
-        _result(without_files(call.output) if call.files else call.output, room)
-        if call.returned
-        else None
-    )
-    has_all_rows = isinstance(result, TableResult) and result.note is None
+    result = _result(call, room) if call.returned else None
+    query = QueryResult.within(call.output) if call.result_handle else None
+    has_all_rows = query is not None and not query.truncated
     return CallPart(
         key=call.key,
         agent=call.agent,
@@ -155,21 +152,10 @@ def _summary(arguments: Any) -> str:
     return revealed(" ".join(as_text(arguments)[:_SUMMARY_CHARS].split()))
 
 
-def _result(output: Any, room: int) -> TextResult | TableResult:
-    if table := result_table(output):
-        columns, rows = table.columns, table.rows
-        longest = room * _CELL_CHARS // PREVIEW_CHARS
-        shown: list[list[str]] = []
-        is_cut = False
-        for row in rows:
-            if room <= 0:
-                break
-            cells = ["" if value is None else as_written(value) for value in row]
-            is_cut |= any(len(cell) > longest for cell in cells)
-            shown.append([cell if len(cell) <= longest else f"{cell[:longest]}…" for cell in cells])
-            room -= sum(len(cell) + _CELL_OVERHEAD for cell in shown[-1]) + 1
-        note = table.shortfall or table.caption
-        return TableResult(columns, shown, len(rows) - len(shown), is_cut, note)
+def _result(call: Call, room: int) -> TextResult | TableResult:
+    if table := cached_result_table(call):
+        return table_view(table)
+    output = without_files(call.output) if call.files else call.output
     # Indenting is slow in Python, and it would lengthen a result that is cut anyway.
     text, data = as_text(output), parsed(output)
     text = as_written(data, indent=2) if len(text) <= 25 * PREVIEW_CHARS else text

@@ -1,8 +1,9 @@
 import { useState } from "preact/hooks";
 import { Files } from "../files/Files";
 import { Code } from "../markdown/Code";
-import type { Approval, CallPart, TableResult, TextResult } from "../protocol";
+import type { Approval, CallPart, TextResult } from "../protocol";
 import type { Pane, Turn } from "../store";
+import { KernelTable } from "../tables/KernelTable";
 import { Fold } from "../ui/Fold";
 import { count, duration, unmarked } from "../ui/format";
 import { Icon, type IconName } from "../ui/Icon";
@@ -98,10 +99,7 @@ function Details({ pane, turn, call, hasArguments, hasResult }: DetailsProps) {
     (sum, field) => sum + field.rest,
     hasRows ? 0 : (result?.rest ?? 0),
   );
-  const left = [
-    hasRows && result.rest && count(result.rest, "row"),
-    characters && count(characters, "character"),
-  ].filter(Boolean);
+  const source = { in: "call", turn: turn.index, key: call.key } as const;
 
   const fetchResult = () => pane.request({ type: "fetch", turn: turn.index, key: call.key });
 
@@ -124,13 +122,20 @@ function Details({ pane, turn, call, hasArguments, hasResult }: DetailsProps) {
         </p>
       )}
       <Fields fields={fields} />
-      {result && <Output result={result} />}
-      {hasRows && result.rows.length === 0 && <p class="muted">No rows.</p>}
-      {hasRows && result.note && <p class="muted">{result.note}</p>}
+      {hasRows ? (
+        <KernelTable
+          key={result.rows.length + result.rest}
+          first={result}
+          name={call.name}
+          {...{ pane, source }}
+        />
+      ) : (
+        result && <Output result={result} />
+      )}
       {!result && fields.length === 0 && <p class="muted">No arguments.</p>}
-      {(left.length > 0 || (hasRows && result.isCut)) && (
+      {characters > 0 && (
         <button type="button" class="button more" onClick={() => action.run(showMore)}>
-          Show more {left.length > 0 && <span class="muted">{left.join(" and ")} left</span>}
+          Show more <span class="muted">{count(characters, "character")} left</span>
         </button>
       )}
       {hasResult && call.canFetch && !pane.agent.value.isRecording && (
@@ -144,44 +149,12 @@ function Details({ pane, turn, call, hasArguments, hasResult }: DetailsProps) {
   );
 }
 
-function Output({ result }: { result: TableResult | TextResult }) {
-  if ("text" in result) {
-    return (
-      <Scroller class="output">
-        <pre>
-          <Code code={result.text || '""'} language={result.isJson ? "json" : ""} />
-        </pre>
-      </Scroller>
-    );
-  }
-  const isNumeric = result.columns.map((_, at) =>
-    result.rows.every((row) => /^(-?[\d.]+(e[+-]?\d+)?)?$/.test(row[at] ?? "")),
-  );
-  const style = (at: number) => (isNumeric[at] ? "number" : undefined);
+function Output({ result }: { result: TextResult }) {
   return (
-    <Scroller class="output table">
-      <table>
-        <thead>
-          <tr>
-            {result.columns.map((name, at) => (
-              <th key={at} class={style(at)}>
-                {name}
-              </th>
-            ))}
-          </tr>
-        </thead>
-        <tbody>
-          {result.rows.map((row, number) => (
-            <tr key={number}>
-              {row.map((cell, at) => (
-                <td key={at} class={style(at)}>
-                  {cell}
-                </td>
-              ))}
-            </tr>
-          ))}
-        </tbody>
-      </table>
+    <Scroller class="output">
+      <pre>
+        <Code code={result.text || '""'} language={result.isJson ? "json" : ""} />
+      </pre>
     </Scroller>
   );
 }

@@ -1,0 +1,1 @@
+export { Controls as default } from "../tables/Controls";

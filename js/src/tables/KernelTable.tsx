@@ -1,0 +1,54 @@
+import { useState } from "preact/hooks";
+import type { TableResult } from "../protocol";
+import type { Pane } from "../store";
+import { Scroller } from "../ui/Scroller";
+import { Bar, useChoice } from "./Bar";
+import type { Source } from "./Controls";
+
+interface Props {
+  pane: Pane;
+  source: Source;
+  name: string;
+  first: TableResult;
+}
+
+/** A table that the kernel holds. Its first rows came with the turn. */
+export function KernelTable({ pane, source, name, first }: Props) {
+  const { choice, choose, heading } = useChoice(first.rows.length);
+  const [page, setPage] = useState<TableResult>();
+  const { columns, rows, numeric, note, isCut } = page ?? first;
+  const style = (at: number) => (numeric[at] ? "number" : undefined);
+  return (
+    <div class="table-frame data">
+      <Scroller class="table">
+        <table>
+          <thead>
+            <tr>
+              {columns.map((text, at) => (
+                <th key={at} class={style(at)} {...heading(at, text, text)} />
+              ))}
+            </tr>
+          </thead>
+          <tbody>
+            {rows.map((row, number) => (
+              <tr key={number}>
+                {row.map((cell, at) => (
+                  <td key={at} class={style(at)} dir="auto">
+                    {cell}
+                  </td>
+                ))}
+              </tr>
+            ))}
+          </tbody>
+        </table>
+      </Scroller>
+      <Bar
+        {...{ pane, name, choice, choose, isCut, setPage }}
+        source={() => source}
+        total={first.rows.length + first.rest}
+      />
+      {rows.length === 0 && <p class="muted">No rows.</p>}
+      {note && <p class="muted">{note}</p>}
+    </div>
+  );
+}
