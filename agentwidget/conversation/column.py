@@ -55,6 +55,7 @@ def guessed_type(texts: Sequence[Any]) -> str:
 
 def fraction_type(numbers: Sequence[str]) -> str:
     """DECIMAL if a float would round any of them."""
-    long = (text for text in numbers if len(text) > FLOAT_DIGITS and repr(float(text)) != text)
-    is_rounded = any(Decimal(text) != Decimal(repr(float(text))) for text in long)
+    doubtful = (t for t in numbers if len(t) > FLOAT_DIGITS or "e" in t or "E" in t)
+    pairs = ((text, repr(float(text))) for text in doubtful)
+    is_rounded = any(text != kept and Decimal(text) != Decimal(kept) for text, kept in pairs)
     return "DECIMAL" if is_rounded else "DOUBLE"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+__lazy_modules__ = ["agentwidget.conversation.table"]
+
 import hashlib
 import warnings
 from typing import Any

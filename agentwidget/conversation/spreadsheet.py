@@ -30,7 +30,7 @@ def _cells(table: Table, at: int) -> list[str | None]:
     texts = table.texts(at)
     if not table.is_typed:
         return list(map(_guessed, texts))
-    is_number = table.schema[at].is_number
+    is_number = table.schema[at].is_number or table.schema[at].type == "JSON"
     # What a server calls a number may be any text.
     return [
         text

@@ -16,6 +16,7 @@ TIMESTAMPS = ("TIMESTAMP", "TIMESTAMP_NTZ")
 
 _NESTED = ("ARRAY", "MAP", "STRUCT")
 _FIELD = re.compile(r"(?:`((?:[^`]|``)*)`|(\w+))\s*:?\s*(.*)", re.DOTALL)
+_FRACTION = re.compile(r"\.(\d+)")
 _TOKEN = re.compile(r"`[^`]*`|'(?:[^'\\]|\\.)*'|[<>(),]")
 
 Reader = Callable[[Any], Any]
@@ -47,7 +48,7 @@ def nanoseconds(duration: str) -> int:
 
 def _iso(text: str) -> str:
     """Python 3.10 takes neither "Z" nor every length of fraction."""
-    padded = re.sub(r"\.(\d+)", lambda fraction: f".{fraction[1]:0<6.6}", text)
+    padded = _FRACTION.sub(lambda fraction: f".{fraction[1]:0<6.6}", text)
     return padded.replace("Z", "+00:00")
 
 

@@ -13,6 +13,9 @@ from .csv_text import csv_rows, decoded, delimiter_of
 from .json_literals import as_written
 from .sql_values import FLOATS, INTEGERS, TIMESTAMPS, base_type, nanoseconds, value_reader
 
+_UNFIT = (ValueError, TypeError, ImportError, OverflowError, NotImplementedError)
+"""How pandas refuses a dtype that it lacks, or that cannot hold a value."""
+
 
 class Table:
     """A table with its values as they were written.
@@ -119,17 +122,23 @@ def _typed(texts: Sequence[str | None], column: Column) -> Any:
     import pandas
 
     kind = base_type(column.type)
-    with contextlib.suppress(ValueError, TypeError, ImportError, OverflowError):
+    with contextlib.suppress(*_UNFIT):
         # Python's own types end at microseconds.
         if column.dtype not in (None, "object") and kind in (*TIMESTAMPS, "DURATION"):
-            exact = pandas.Timestamp if kind in TIMESTAMPS else _timedelta
+            exact = _timestamp if kind in TIMESTAMPS else _timedelta
             return pandas.Series([text and exact(text) for text in texts], dtype=column.dtype)
     values = list(map(value_reader(column.type), texts))
     for dtype in (column.dtype or _dtype(kind, values), _dtype(kind, values)):
-        # This pandas may lack the dtype, or an integer may be too large for it.
-        with contextlib.suppress(ValueError, TypeError, ImportError, OverflowError):
+        with contextlib.suppress(*_UNFIT):
             return pandas.Series(values, dtype=dtype)
     return pandas.Series(values, dtype=object)
+
+
+def _timestamp(text: str) -> Any:
+    import pandas
+
+    moment = pandas.Timestamp(text)
+    return moment.tz_convert("UTC") if moment.tzinfo else moment  # pandas 1 takes only one offset.
 
 
 def _timedelta(text: str) -> Any:

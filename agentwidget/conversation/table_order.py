@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, timezone
 from decimal import Decimal
 from typing import Any
 
 from .column import Column
-from .sql_values import INTEGERS, TIMESTAMPS, base_type, nanoseconds, value_reader
+from .sql_values import FLOATS, INTEGERS, TIMESTAMPS, base_type, nanoseconds, value_reader
 from .table import Table
 
 AMOUNT = re.compile(
@@ -17,6 +18,8 @@ AMOUNT = re.compile(
     r"(?P<digits>(?:[0-9]{1,3}(?:,[0-9]{3})+|[0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]{1,3})?) ?[%€]?"
 )
 """A number as people write it, such as -$1,200.50 or 12%."""
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 
 Key = Callable[[str], Any]
 
@@ -51,15 +54,19 @@ def _key(column: Column) -> Key:
         read = value_reader(kind)
         return lambda text: (_instant(read(text)), text)
     if column.is_number:
-        return int if kind in INTEGERS else _number
+        return int if kind in INTEGERS else _float if kind in FLOATS else _decimal
     return nanoseconds if kind == "DURATION" else _amount
 
 
 def _instant(moment: datetime) -> timedelta:
-    return moment.replace(tzinfo=None) - datetime.min - (moment.utcoffset() or timedelta())
+    return moment - (_EPOCH if moment.tzinfo else datetime(1970, 1, 1))
 
 
-def _number(text: str) -> Decimal | None:
+def _float(text: str) -> float | None:
+    return None if math.isnan(number := float(text)) else number
+
+
+def _decimal(text: str) -> Decimal | None:
     return None if (number := Decimal(text)).is_nan() else number
 
 

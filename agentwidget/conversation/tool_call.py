@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+__lazy_modules__ = ["agentwidget.conversation.tables"]
+
 import copy
 import reprlib
 import warnings

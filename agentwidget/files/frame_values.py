@@ -63,7 +63,9 @@ def value_type(values: Iterable[Any]) -> str:
         for value in map(_plain, samples)
         if value is not None
     }
-    return MIXED if len(found) > 1 else next(iter(found), "STRING")
+    if len(found) > 1:
+        return "JSON" if found <= {"BOOLEAN", "BIGINT", "DOUBLE", "JSON"} else MIXED
+    return next(iter(found), "STRING")
 
 
 def duration_text(nanoseconds: int) -> str:

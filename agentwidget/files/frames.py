@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+__lazy_modules__ = ["agentwidget.conversation.csv_text", "agentwidget.files.frame_columns"]
+
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -11,9 +13,7 @@ from ..conversation.csv_text import csv_line
 from ..conversation.errors import UsageError
 from ..conversation.file import CSV, File
 from ..conversation.limits import FILE_BYTES
-
-if TYPE_CHECKING:
-    from .frame_columns import FrameColumn
+from .frame_columns import FrameColumn, frame_columns
 
 SENT_BYTES = 100_000
 """How much of a table goes to an agent: some 40,000 tokens."""
@@ -47,8 +47,6 @@ def is_frame(value: object) -> bool:
 
 def frame_file(frame: Any, name: str, *, to_send: bool) -> File:
     """One that is `to_send` is cut to what a model can read, and its `note` says so."""
-    from .frame_columns import frame_columns  # Most chats never see a table.
-
     if (kind := _kind(frame)) is None:
         raise UsageError(f"{name} is not a pandas, Polars or Arrow table. Convert it to one.")
     if kind in _LAZY:

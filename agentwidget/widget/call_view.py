@@ -2,6 +2,12 @@
 
 from __future__ import annotations
 
+__lazy_modules__ = [
+    "agentwidget.conversation.json_literals",
+    "agentwidget.widget.table_cache",
+    "agentwidget.widget.table_view",
+]
+
 import json
 import math
 from typing import Any, cast

@@ -56,6 +56,7 @@ FRAMES = {
         }
     ),
     "objects": pd.DataFrame({"nested": [{"a": [1, None]}, [2.5]], "bytes": [b"\0\xff", None]}),
+    "mixed": pd.DataFrame({"a": [1, 2.5, True, None, [1]]}),
     "categories": pd.DataFrame(
         {"size": pd.Categorical(["L", None], ["S", "L"], True), "n": pd.Categorical([3, 1])}
     ),
@@ -111,6 +112,8 @@ def test_rarer_types():
         {"size": ["L"], "n": [2**100], "at": [time(1, 2)], "took": [timedelta(days=1)]},
         schema_overrides={"size": pl.Enum(["S", "L"]), "n": pl.Int128},
     )
+    money = pd.array([Decimal("1.10")], pd.ArrowDtype(pa.decimal128(5, 2)))
+    assert sent(pd.Series(money, name="m")).to_pandas()["m"].tolist() == [Decimal("1.10")]
     again = sent(frame).to_pandas()
     assert again.iloc[0].tolist() == list(frame.row(0)) and again["size"].cat.ordered
 

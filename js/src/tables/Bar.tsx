@@ -3,6 +3,7 @@ import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import type { Sort } from "../protocol";
 import { useChunk } from "../ui/chunks";
+import { count } from "../ui/format";
 import { Icon } from "../ui/Icon";
 import type { ControlsProps } from "./Controls";
 
@@ -38,6 +39,7 @@ export function useChoice(size: number) {
 
 /** It has its height from the start, so that nothing moves when the controls arrive. */
 export function Bar(props: ControlsProps) {
+  const { total, choice: { size } } = props;
   const Controls = useChunk<typeof import("../chunks/tables")>("tables").exports?.default;
-  return <div class="table-bar">{Controls && <Controls {...props} />}</div>;
+  return <div class="table-bar">{Controls ? <Controls {...props} /> : total > size && `The first ${size} of ${count(total, "row")}`}</div>;
 }

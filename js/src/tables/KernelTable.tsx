@@ -5,6 +5,9 @@ import { Scroller } from "../ui/Scroller";
 import { Bar, useChoice } from "./Bar";
 import type { Source } from "./Controls";
 
+/** A timestamp or a UUID stays on one line. */
+const SHORT_CHARS = 36;
+
 interface Props {
   pane: Pane;
   source: Source;
@@ -17,7 +20,8 @@ export function KernelTable({ pane, source, name, first }: Props) {
   const { choice, choose, heading } = useChoice(first.rows.length);
   const [page, setPage] = useState<TableResult>();
   const { columns, rows, numeric, note, isCut } = page ?? first;
-  const style = (at: number) => (numeric[at] ? "number" : undefined);
+  const style = (at: number, text: string) =>
+    `${text.length > SHORT_CHARS ? "long" : "short"} ${numeric[at] ? "number" : ""}`;
   return (
     <div class="table-frame data">
       <Scroller class="table">
@@ -25,7 +29,7 @@ export function KernelTable({ pane, source, name, first }: Props) {
           <thead>
             <tr>
               {columns.map((text, at) => (
-                <th key={at} class={style(at)} {...heading(at, text, text)} />
+                <th key={at} class={style(at, text)} {...heading(at, text, text)} />
               ))}
             </tr>
           </thead>
@@ -33,7 +37,7 @@ export function KernelTable({ pane, source, name, first }: Props) {
             {rows.map((row, number) => (
               <tr key={number}>
                 {row.map((cell, at) => (
-                  <td key={at} class={style(at)} dir="auto">
+                  <td key={at} class={style(at, cell)} dir={numeric[at] ? undefined : "auto"}>
                     {cell}
                   </td>
                 ))}
