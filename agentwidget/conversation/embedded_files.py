@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-__lazy_modules__ = ["mimetypes"]
+__lazy_modules__ = ["agentwidget.conversation.json_literals", "mimetypes"]
 
 import base64
-import json
 import mimetypes
 import re
 from typing import Any
@@ -14,8 +13,8 @@ from urllib.parse import unquote_to_bytes
 import msgspec
 
 from .file import File
+from .json_literals import as_written, parsed
 from .limits import NESTING
-from .tables import parsed
 
 _PICTURES = {
     "image/png": re.compile(rb"\x89PNG\r\n\x1a\n....IHDR.*IEND", re.DOTALL),
@@ -136,7 +135,7 @@ class _Search:
     def _text(self, text: str, depth: int) -> str:
         if (data := parsed(text)) is not text:
             rest = self._value(data, depth + 1)
-            return text if rest == data else json.dumps(rest, ensure_ascii=False)
+            return text if rest == data else as_written(rest)
         if text.startswith("data:image/svg+xml") and ";base64," not in text:
             file = file_in({"type": "image", "url": text})
             return self._noted(file) if file else text

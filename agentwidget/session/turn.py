@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+__lazy_modules__ = ["agentwidget.conversation.table", "agentwidget.render.answer_tables"]
+
 import textwrap
 from collections.abc import Generator
 from functools import partial
@@ -14,9 +16,11 @@ from ..conversation.file import File
 from ..conversation.parts import Artifact, Call, Text
 from ..conversation.plain_json import plain_json
 from ..conversation.state import Run, TurnState
+from ..conversation.table import Table
 from ..conversation.tool_call import ToolCall
 from ..jobs import WAKE_S, Job
 from ..render import transcript
+from ..render.answer_tables import tables_in
 from .controller import Controller
 from .fetching import fetch_result
 
@@ -80,6 +84,12 @@ class Turn:
     def artifacts(self) -> list[File]:
         """The pictures, tables and other files that came from the model or its tools."""
         return self._state.artifacts
+
+    @property
+    def tables(self) -> list[Table]:
+        """The Markdown tables in the answer, each with `.columns`, `.rows` and `.to_pandas()`."""
+        texts = (p.text for p in self._state.parts if isinstance(p, Text) and p.kind == "text")
+        return [table for text in texts for table in tables_in(text)]
 
     @property
     def tool_calls(self) -> list[ToolCall]:

@@ -52,6 +52,10 @@ def answer(query: rq.PaneQuery, pane: Pane) -> object:
             if (call := turn.calls.get(query.key)) is None:
                 raise UsageError("That call is gone, because its run was read again.")
             return call_view(call, call_state(call, turn), query.room)
+        case rq.TableQuery():
+            from .table_requests import answer_about_table
+
+            return answer_about_table(query, pane)
         case rq.Fetch():
             fetching.fetch_result(controller, query.turn, query.key)
             return None

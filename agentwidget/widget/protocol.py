@@ -40,6 +40,7 @@ class FileView(Data, frozen=True):
     size: int
     digest: str
     note: str | None
+    table: TableResult | None
 
 
 class FilePart(Data, frozen=True, tag_field="kind", tag="file"):
@@ -76,9 +77,9 @@ class TextResult(Data, frozen=True, tag="text"):
 
 
 class TableResult(Data, frozen=True, tag="table"):
-    """A tool's result as a table. `rest` counts rows, and `isCut` is about cells.
+    """Some rows of a table. `rest` counts the others, and `isCut` is about cells.
 
-    `note` says that the server itself gave only some of the rows.
+    `note` has the words around the table, and says what it lacks.
     """
 
     columns: list[str]
@@ -86,6 +87,7 @@ class TableResult(Data, frozen=True, tag="table"):
     rest: int
     is_cut: bool
     note: str | None
+    numeric: list[bool]
 
 
 class DraftDecision(Data, frozen=True):

@@ -226,6 +226,67 @@ class Events(PaneQuery, frozen=True):
     start: Count
 
 
+class InCall(Data, frozen=True, tag_field="in", tag="call"):
+    """The table that is a call's result."""
+
+    turn: Count
+    key: str
+
+
+class InFile(Data, frozen=True, tag_field="in", tag="file"):
+    """The table in a CSV file."""
+
+    digest: str
+
+
+class InAnswer(Data, frozen=True, tag_field="in", tag="answer"):
+    """A Markdown table, by its position among those of a text, and how many rows it has."""
+
+    turn: Count
+    part: Count
+    position: Count
+    rows: Count
+
+
+TableSource = InCall | InFile | InAnswer
+
+
+class Sort(Data, frozen=True):
+    """The order of a table's rows."""
+
+    column: Count
+    descending: bool
+
+
+class TableQuery(PaneQuery, frozen=True):
+    """A query about a table, with its rows in this order."""
+
+    source: TableSource
+    sort: Sort | None
+
+
+class TableRows(TableQuery, frozen=True):
+    """Asks for a page of rows, in about `room` characters."""
+
+    start: Count
+    size: Annotated[int, Meta(ge=0, le=1000)]
+    room: Count
+
+
+class TableOrder(TableQuery, frozen=True):
+    """Asks for the rows' positions."""
+
+
+class TableText(TableQuery, frozen=True):
+    """Asks for the whole table as text for a spreadsheet."""
+
+    delimiter: Literal[",", "\t"]
+
+
+class TableVariable(TableQuery, frozen=True):
+    """Asks for the table as a DataFrame in a new variable, and for its name."""
+
+
 Request = (
     Sync
     | Send
@@ -255,4 +316,8 @@ Request = (
     | Span
     | Inspect
     | Events
+    | TableRows
+    | TableOrder
+    | TableText
+    | TableVariable
 )

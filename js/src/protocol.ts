@@ -40,7 +40,7 @@ export interface TextResult {
   isJson: boolean;
 }
 
-/** A tool's result as a table. `rest` counts rows, and `isCut` is about cells. */
+/** Some rows of a table. `rest` counts the others, and `isCut` is about cells. */
 export interface TableResult {
   type: "table";
   columns: string[];
@@ -48,6 +48,7 @@ export interface TableResult {
   rest: number;
   isCut: boolean;
   note: string | null;
+  numeric: boolean[];
 }
 
 /** A decision that was undone or could not be sent. `text` is its reason or response. */
@@ -86,6 +87,7 @@ export interface FileView {
   size: number;
   digest: string;
   note: string | null;
+  table: TableResult | null;
 }
 
 /** A tool call. If it `isFeatured`, its result is part of the answer. */
@@ -471,6 +473,34 @@ export interface Choice {
   asJson?: boolean;
 }
 
+/** The table that is a call's result. */
+export interface InCall {
+  in: "call";
+  turn: number;
+  key: string;
+}
+
+/** The table in a CSV file. */
+export interface InFile {
+  in: "file";
+  digest: string;
+}
+
+/** A Markdown table, by its position among those of a text, and how many rows it has. */
+export interface InAnswer {
+  in: "answer";
+  turn: number;
+  part: number;
+  position: number;
+  rows: number;
+}
+
+/** The order of a table's rows. */
+export interface Sort {
+  column: number;
+  descending: boolean;
+}
+
 export type Status = "completed" | "failed" | "interrupted" | "running" | "stopped";
 
 export type DecisionKind = "approve" | "edit" | "reject" | "respond";
@@ -518,7 +548,23 @@ export type PaneRequest =
   | { type: "timeline"; turn: number }
   | { type: "span"; turn: number; run: number; span: string }
   | { type: "inspect"; turn: number }
-  | { type: "events"; turn: number; run: number; start: number };
+  | { type: "events"; turn: number; run: number; start: number }
+  | {
+      type: "tablerows";
+      source: InCall | InFile | InAnswer;
+      sort: Sort | null;
+      start: number;
+      size: number;
+      room: number;
+    }
+  | { type: "tableorder"; source: InCall | InFile | InAnswer; sort: Sort | null }
+  | {
+      type: "tabletext";
+      source: InCall | InFile | InAnswer;
+      sort: Sort | null;
+      delimiter: "\t" | ",";
+    }
+  | { type: "tablevariable"; source: InCall | InFile | InAnswer; sort: Sort | null };
 
 export type WidgetRequest =
   | { type: "sync"; after: number | null }

@@ -8,6 +8,8 @@ function outline(tokens: Token[]): string {
     .map((token) => {
       if (token.children && token.type === "inline") return outline(token.children);
       if (token.hidden) return "";
+      if (token.type === "table_open")
+        return `<table>${outline(((token.meta?.earlierRows as Token[][]) ?? []).flat())}`;
       if (token.nesting) return token.nesting > 0 ? `<${token.tag}>` : `</${token.tag}>`;
       return token.type === "text" ? token.content : `{${token.type}:${token.content}}`;
     })

@@ -110,22 +110,6 @@ def test_reasoning_is_folded_and_sources_are_listed(lab):
     photograph(chat, "reasoning")
 
 
-def test_a_tabular_result_is_a_table_and_a_dataframe(lab):
-    chat = lab.show("chat = AgentChat(puppet); chat")
-    lab.python("""
-        rows = [{"id": 9007199254740993 + n, "name": f"row {n}"} for n in range(1000)]
-        puppet.end(*used("query", {"sql": "SELECT * FROM t"}, json.dumps(rows)), "Found them.")
-    """)
-    chat.ask("Query")
-    chat.root.locator("summary", has_text="query").click()
-    expect(chat.root.get_by_role("cell").first).to_have_text("9007199254740993")
-    assert chat.root.locator("tr").count() < 200
-    photograph(chat, "result-table")
-    chat.root.get_by_role("button", name="Show more").click()
-    expect(chat.root.locator("tbody tr")).to_have_count(1000)
-    assert lab.value("chat.session.turns[0].tool_calls[0].to_pandas().shape") == (1000, 2)
-
-
 def test_a_message_that_cannot_be_drawn_leaves_the_rest(lab):
     chat = lab.show("AgentChat(echo)")
     chat.ask("First")

@@ -1,6 +1,6 @@
 import type { Signal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
-import { useErrorBoundary, useState } from "preact/hooks";
+import { useErrorBoundary, useMemo, useState } from "preact/hooks";
 import { CallRow } from "../calls/CallRow";
 import { Card } from "../calls/Card";
 import { isOpen } from "../calls/form";
@@ -8,6 +8,7 @@ import { Files } from "../files/Files";
 import { Markdown } from "../markdown/Markdown";
 import type { Part, ReasoningPart, TextPart } from "../protocol";
 import type { Pane, Turn } from "../store";
+import { Answer } from "../tables/TableFrame";
 import { Fold } from "../ui/Fold";
 import { count } from "../ui/format";
 import { Notice } from "../ui/Notice";
@@ -48,6 +49,11 @@ interface PartProps {
 function PartRow({ pane, turn, part: signal, index, isSaved }: PartProps) {
   const part = signal.value;
   const [error] = useErrorBoundary();
+  const done = "done" in part && part.done;
+  const answer = useMemo(
+    () => ({ pane, turn: turn.index, part: index, done }),
+    [pane, turn, index, done],
+  );
   if (error) {
     return (
       <div>
@@ -58,8 +64,13 @@ function PartRow({ pane, turn, part: signal, index, isSaved }: PartProps) {
   }
   let drawn: ComponentChildren;
   if (part.kind === "file") drawn = <Files pane={pane} files={[part.file]} />;
-  else if (part.kind !== "call") drawn = <Words part={part} />;
-  else if (part.state === "waiting" && isOpen(part) && part.approval.canUndo && !isSaved) {
+  else if (part.kind !== "call") {
+    drawn = (
+      <Answer.Provider value={answer}>
+        <Words part={part} />
+      </Answer.Provider>
+    );
+  } else if (part.state === "waiting" && isOpen(part) && part.approval.canUndo && !isSaved) {
     drawn = <Card key={part.key} pane={pane} call={part} />;
   } else drawn = <CallRow key={part.key} {...{ pane, turn }} call={part} />;
   const isNewSpeaker = part.agent && part.agent !== turn.parts.peek()[index - 1]?.peek().agent;

@@ -4,7 +4,7 @@ import { type Context, parse } from "./parser";
 
 /** Parsed in one go, so that the page stays responsive during a burst. */
 const SLICE_CHARS = 3000;
-/** A table, list or paragraph longer than this is drawn as several. */
+/** A list or paragraph longer than this is drawn as several, and a table is read in pieces. */
 const GIANT_CHARS = 16_000;
 /** A last line that may yet become a list marker, a heading, a fence or a rule. */
 const BARE_MARKER = /(^|\n)[ \t]*[-+*=_#`~>]+[ \t]*$/;
@@ -21,6 +21,8 @@ export class Blocks {
   private isDone = false;
   private hasDefinitions = false;
   private listStart: number | null = null;
+  /** The rows of the open table that are no longer in `tail`. */
+  private earlierRows: Token[][] = [];
 
   /** Reads the next slice of the text. False if there is more to read. */
   advance(text: string, done: boolean): boolean {
@@ -47,7 +49,12 @@ export class Blocks {
     this.open = this.parse(this.tail);
     // A definition changes text that came before it.
     if (!isWhole && (this.hasDefinitions || this.context.footnotes.size > 0)) {
-      Object.assign(this, { finished: [], listStart: null, epoch: this.epoch + 1 });
+      Object.assign(this, {
+        finished: [],
+        listStart: null,
+        earlierRows: [],
+        epoch: this.epoch + 1,
+      });
       this.context = { isOpen: false, footnotes: new Map() };
       this.open = this.parse(this.text);
     }
@@ -67,6 +74,7 @@ export class Blocks {
       this.open = this.open.slice(at);
       this.drop(lines.slice(0, this.open[0]?.map?.[0]));
       this.listStart = null;
+      this.earlierRows = [];
     } else if (source.length > GIANT_CHARS) {
       this.splitGiant(lines);
     }
@@ -96,7 +104,9 @@ export class Blocks {
 
   private cut(at: number, header: string, listStart: number | null = null) {
     this.context.isOpen = false;
-    this.finished.push(this.parse(this.tail.slice(0, at)));
+    const tokens = this.parse(this.tail.slice(0, at));
+    if (header) this.earlierRows = this.earlierRows.concat(rowsIn(tokens).slice(1));
+    else this.finished.push(tokens);
     this.context.isOpen = true;
     this.tail = header + this.tail.slice(at);
     this.listStart = listStart;
@@ -115,8 +125,15 @@ export class Blocks {
     const tokens = parse(source, this.context);
     this.hasDefinitions ||= Object.keys(this.context.references ?? {}).length > 0;
     const first = tokens[0];
+    if (first?.type === "table_open") first.meta = { earlierRows: this.earlierRows };
     if (this.listStart && first?.type === "ordered_list_open")
       first.attrSet("start", this.listStart);
     return tokens;
   }
+}
+
+function rowsIn(tokens: Token[]) {
+  const starts = tokens.flatMap((token, at) => (token.type === "tr_open" ? at : []));
+  const end = tokens.findLastIndex((token) => token.type === "tr_close") + 1;
+  return starts.map((start, row) => tokens.slice(start, starts[row + 1] ?? end));
 }

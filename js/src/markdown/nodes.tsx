@@ -1,8 +1,8 @@
 // Turns tokens into nodes. No text ever goes through innerHTML.
 import type { Token } from "markdown-it";
 import { type ComponentChild, h } from "preact";
+import { TableFrame } from "../tables/TableFrame";
 import { ExternalLink } from "../ui/ExternalLink";
-import { Scroller } from "../ui/Scroller";
 import { CodeBlock } from "./Code";
 import { Formula } from "./Formula";
 import { Picture } from "./Picture";
@@ -41,7 +41,12 @@ function container(token: Token, children: ComponentChild[]) {
   }
   if (token.level === 0 && OWN_DIRECTION.has(token.tag)) attributes.dir = "auto";
   const element = h(token.tag, attributes, children);
-  return token.tag === "table" ? <Scroller class="table">{element}</Scroller> : element;
+  if (token.tag !== "table") return element;
+  return (
+    <TableFrame earlier={token.meta?.earlierRows as Token[][]} draw={nodesOf}>
+      {element}
+    </TableFrame>
+  );
 }
 
 function leaf(token: Token, isOpen: boolean): ComponentChild {

@@ -1,4 +1,5 @@
 import type { Pane } from "../store";
+import { download } from "../ui/download";
 import { Icon } from "../ui/Icon";
 import { Notice } from "../ui/Notice";
 import { useAction } from "../ui/requests";
@@ -12,12 +13,6 @@ const FORMATS = [
   },
   { format: "html", name: "HTML", file: "conversation.html", about: "One page, with no scripts" },
 ] as const;
-
-function download(name: string, text: string) {
-  const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
-  Object.assign(document.createElement("a"), { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
-}
 
 export function Export({ pane }: { pane: Pane }) {
   const action = useAction();

@@ -14,14 +14,23 @@ function copyByCommand(text: string) {
   return isCopied;
 }
 
-export function CopyButton({ label, text }: { label: string; text: () => string }) {
+/** Safari takes a text that is still to come only as an item, and only during the click. */
+function write(text: string | Promise<string>) {
+  if (typeof text === "string") return navigator.clipboard.writeText(text);
+  const blob = text.then((it) => new Blob([it], { type: "text/plain" }));
+  return navigator.clipboard.write([new ClipboardItem({ "text/plain": blob })]);
+}
+
+export function CopyButton({ label, text }: { label: string; text(): string | Promise<string> }) {
   const [outcome, setOutcome] = useState<boolean>();
   async function copy() {
+    const copied = text();
     try {
-      await navigator.clipboard.writeText(text());
+      await write(copied);
       setOutcome(true);
     } catch {
-      setOutcome(copyByCommand(text()));
+      // Whoever promised the text says why it did not come.
+      setOutcome(await Promise.resolve(copied).then(copyByCommand, () => undefined));
     }
     setTimeout(() => setOutcome(undefined), 1500);
   }
