@@ -99,5 +99,5 @@ def _file(item: Any, name: str | None) -> File:
     # These get the suffix of what they are written as.
     stem = split_suffix(name)[0] if name and type_named(name) else name
     if is_frame(item):
-        return rechecked(frame_file(item, stem or "table", to_send=True))
+        return frame_file(item, safe_name(stem or "table"), to_send=True)
     return rechecked(picture_file(item, stem))

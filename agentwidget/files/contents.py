@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import codecs
 
+from msgspec.structs import replace
+
 from ..conversation import limits
 from ..conversation.errors import UsageError
 from ..conversation.file import File
@@ -49,9 +51,8 @@ def rechecked(file: File) -> File:
     name = safe_name(file.name)
     kind = type_called(file.mime_type) or (TEXT if is_text(file.mime_type) else None)
     _require_size(name, file.data)
-    return File.of(
-        name, file.mime_type, _as(kind, name, file.data) if kind else file.data, file.note
-    )
+    sent = File.of(name, file.mime_type, _as(kind, name, file.data) if kind else file.data)
+    return replace(file, name=name, data=sent.data, digest=sent.digest)
 
 
 class _NotText(UsageError):

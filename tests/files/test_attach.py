@@ -3,6 +3,7 @@
 import io
 import os
 
+import pandas
 import pytest
 from IPython import display
 from PIL import Image
@@ -62,6 +63,13 @@ def test_figures_and_images_are_written_as_pictures():
     assert described(display.SVG(SVG)) == [("image.svg", "image/svg+xml")]
     assert artifact(PDF).name == "file.pdf"
     assert [artifact(value) for value in ("plot.png", b"words", {"a": 1}, None)] == [None] * 4
+
+
+def test_a_table_keeps_its_types_in_another_turn():
+    frame = pandas.DataFrame({"zip": ["01234"], "note": ["paid"]})
+    (first,) = attachments({"a/orders": frame})
+    assert first.name == "orders.csv" and first.schema
+    assert attachments(first) == [first]
 
 
 def test_a_photograph_stays_a_jpeg_and_upright(tmp_path):
