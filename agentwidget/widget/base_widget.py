@@ -19,6 +19,7 @@ from ..jobs import start_thread
 from ..session.session import Session
 from ..transport.json_access import text_at
 from . import requests as rq
+from .file_requests import FileRequest, FileRequests
 from .flush_scheduler import FlushScheduler
 from .look import LOOK
 from .pane import Pane
@@ -80,6 +81,7 @@ class BaseWidget(anywidget.AnyWidget):
         self._owned: list[Pane] = []
         """The panes whose sessions were made here, and close with the widget."""
         self._panes: list[Pane] = []
+        self._files = FileRequests(self._panes, self._ipython)
 
     def _shown(self) -> list[Pane]:
         raise NotImplementedError
@@ -90,9 +92,11 @@ class BaseWidget(anywidget.AnyWidget):
     def _handle(self, request: rq.Command | rq.Query) -> Any:
         """Subclasses take their own requests first."""
         if isinstance(request, rq.Chunk):
-            return (_STATIC / "chunks" / f"{request.name}.js").read_text("utf-8")
+            return _chunk(request.name)
         if isinstance(request, rq.Earlier):
             return self._publisher.send_earlier(self._pane(request.pane), request.before)
+        if isinstance(request, FileRequest):
+            return self._files.answer(request)
         if isinstance(request, rq.PaneCommand):
             return carry_out(request, self._pane(request.pane).controller)
         if isinstance(request, rq.PaneQuery):
@@ -107,6 +111,7 @@ class BaseWidget(anywidget.AnyWidget):
         if getattr(self, "_is_open", False):
             self._settle()
             self._is_open = False
+            self._files.uploads.clear()
             if self._ipython:
                 self._ipython.events.unregister("post_run_cell", self._after_cell)
             for pane in self._panes:
@@ -140,7 +145,7 @@ class BaseWidget(anywidget.AnyWidget):
             return
         if isinstance(request, rq.Sync):
             self._publisher.catch_up(request.after)
-        elif isinstance(request, rq.Earlier):
+        elif isinstance(request, rq.Earlier | rq.Read):
             self._publisher.flush(self._reply(request))
         elif isinstance(request, rq.Query):
             start_thread(lambda: self._publisher.flush(self._reply(request)), "query")
@@ -151,6 +156,7 @@ class BaseWidget(anywidget.AnyWidget):
             if len(self._outcomes) > _REMEMBERED_COMMANDS:
                 del self._outcomes[next(iter(self._outcomes))]
             self._scheduler.wake()
+        self._files.uploads.discard_old()
 
     def _reply(self, request: rq.Command | rq.Query) -> Reply:
         try:
@@ -209,3 +215,12 @@ class BaseWidget(anywidget.AnyWidget):
         # With a person there, settling waits a moment, until the widget has been drawn.
         is_attended = request.get("content", {}).get("allow_stdin")
         (self._flush if is_attended else self._settle)()
+
+
+def _chunk(name: str) -> str:
+    try:
+        return (_STATIC / "chunks" / f"{name}.js").read_text("utf-8")
+    except OSError:
+        raise UsageError(
+            "The installed agentwidget has changed since this widget was made. Restart the kernel."
+        ) from None

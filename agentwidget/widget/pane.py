@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterable, Iterator
 
+from ..conversation.file import File
+from ..conversation.state import TurnState
 from ..session.event_store import Listener
 from ..session.session import Session, controller_of
+from .file_view import picture_view
 from .patch_stream import as_json
-from .protocol import AddTurn, Patch, SetAgent, SetPane, TurnView
+from .protocol import AddBytes, AddTurn, Patch, SetAgent, SetPane, TurnView
 from .turn_differ import TurnDiffer
 from .views import agent_view
 
 _PAGE_TURNS = 10
 _PAGE_CHARS = 150_000
+_UNASKED_BYTES = 3_000_000
+"""How much of new pictures goes with one set of patches. The page asks for the rest."""
 _keys = itertools.count(1)
 
 
@@ -34,6 +40,7 @@ class Pane:
         now = self.controller.snapshot()
         self._turns, self._agent = now.conversation.turns, agent_view(now)
         self._differs: dict[int, TurnDiffer] = {}
+        self._seen_digests = {file.digest for file in _files_of(self._turns[-1:])}
 
     def whole(self) -> SetPane:
         """The pane as the patches so far describe it."""
@@ -54,7 +61,7 @@ class Pane:
     def changes(self) -> list[Patch]:
         now, known = self.controller.snapshot(), len(self._turns)
         turns = self._turns = now.conversation.turns
-        patches: list[Patch] = []
+        patches: list[Patch] = [*self._new_pictures(turns[max(0, known - 1) :][-_PAGE_TURNS:])]
         for index, differ in self._differs.items():
             patches += differ.changes(turns[index])
         if (agent := agent_view(now)) != self._agent:
@@ -65,7 +72,26 @@ class Pane:
         added = map(self._view, range(known, len(turns)))
         return [*patches, *(AddTurn(self.key, view.head, view.parts) for view in added)]
 
+    def file(self, digest: str) -> File | None:
+        """One of the conversation's files. Any thread may ask."""
+        files = _files_of(reversed(self.controller.snapshot().conversation.turns))
+        return next((file for file in files if file.digest == digest), None)
+
+    def _new_pictures(self, turns: Iterable[TurnState]) -> Iterator[AddBytes]:
+        room = _UNASKED_BYTES
+        for file in _files_of(turns):
+            if file.digest not in self._seen_digests:
+                self._seen_digests.add(file.digest)
+                if len(file.data) <= room and picture_view(file):
+                    room -= len(file.data)
+                    yield AddBytes(file.digest, file.data)
+
     def _view(self, index: int) -> TurnView:
         if index not in self._differs:
             self._differs[index] = TurnDiffer(self.key, self._turns[index])
         return self._differs[index].view
+
+
+def _files_of(turns: Iterable[TurnState]) -> Iterator[File]:
+    for turn in turns:
+        yield from (*turn.attachments, *turn.artifacts)

@@ -32,6 +32,14 @@ class ReasoningPart(TextPart, frozen=True, tag="reasoning"):
     """A piece of reasoning."""
 
 
+class PictureView(Data, frozen=True):
+    """How to draw a file. `mimeType` is what its bytes are, whatever it is called."""
+
+    mime_type: str
+    width: int
+    height: int
+
+
 class FileView(Data, frozen=True):
     """A file, without its bytes, which the page asks for by `digest`."""
 
@@ -41,6 +49,15 @@ class FileView(Data, frozen=True):
     digest: str
     note: str | None
     table: TableResult | None
+    picture: PictureView | None
+    is_text: bool
+
+
+class Variable(Data, frozen=True):
+    """A variable of the notebook that can be attached."""
+
+    name: str
+    kind: Literal["table", "figure", "image"]
 
 
 class FilePart(Data, frozen=True, tag_field="kind", tag="file"):
@@ -375,6 +392,13 @@ class Append(_Patch, frozen=True, tag="append"):
     done: bool
 
 
+class AddBytes(_Patch, frozen=True, tag="bytes"):
+    """Gives a new picture unasked, because a page cannot ask while a cell is running."""
+
+    digest: str
+    data: bytes
+
+
 class Reply(_Patch, frozen=True, tag="reply", omit_defaults=True):
     """Answers the request with this id."""
 
@@ -384,7 +408,7 @@ class Reply(_Patch, frozen=True, tag="reply", omit_defaults=True):
 
 
 PanePatch = SetAgent | AddTurn | AddEarlier | SetHead | SetPart | Append
-StatePatch = PanePatch | Shell | SetPane
+StatePatch = PanePatch | Shell | SetPane | AddBytes
 Patch = StatePatch | Reply
 
 

@@ -66,6 +66,11 @@ def head_view(turn: TurnState) -> Head:
     )
 
 
+def title_of(turn: TurnState) -> str:
+    """A turn in a list. A prompt may be files alone."""
+    return (turn.prompt.strip() or ", ".join(file_view(f).name for f in turn.attachments))[:100]
+
+
 def status_of(now: Snapshot) -> str:
     active = now.conversation.active
     if active and active.source == "live":

@@ -63,7 +63,8 @@ export class Link {
     this.watch();
   }
 
-  request<Reply = null>(request: Request): Promise<Reply> {
+  /** With no answer after `patience` milliseconds, it counts as queued. */
+  request<Reply = null>(request: Request, patience = QUEUED_MS): Promise<Reply> {
     const id = `${this.prefix}-${this.count++}`;
     const sentAt = performance.now();
     return new Promise((resolve, reject) => {
@@ -75,7 +76,7 @@ export class Link {
         const waiting = this.outstanding.get(id);
         if (waiting) waiting.isLate = COMMANDS.includes(request.type);
         if (waiting?.isLate || this.isSilent(id, sentAt)) this.isQueued.value = true;
-      }, QUEUED_MS);
+      }, patience);
       this.watch();
     });
   }

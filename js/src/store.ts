@@ -1,6 +1,7 @@
 // What the kernel has said so far. Each part is a signal, so a delta redraws only its own text.
 import { batch, computed, type Signal, signal } from "@preact/signals";
 import { type Draft, Drafts } from "./calls/drafts";
+import { FileBytes, fromBase64 } from "./files/bytes";
 import { Link } from "./link";
 import type {
   Agent,
@@ -130,6 +131,7 @@ export class Pane {
 
 export class Store {
   readonly link: Link;
+  readonly bytes: FileBytes;
   readonly shell = signal<Shell | null>(null);
   readonly panes = computed(() =>
     (this.shell.value?.panes ?? []).flatMap((key) => this.byKey.get(key) ?? []),
@@ -141,6 +143,7 @@ export class Store {
   constructor(send: (content: object) => void, name: string) {
     this.drafts = new Drafts(name);
     this.link = new Link(send, this);
+    this.bytes = new FileBytes(this.link);
   }
 
   request<Reply = null>(request: Request) {
@@ -165,8 +168,10 @@ export class Store {
   private applyOne(patch: StatePatch) {
     if (patch.op === "shell") {
       for (const key of this.byKey.keys()) if (!patch.panes.includes(key)) this.byKey.delete(key);
+      if (patch.panes.length === 0) this.bytes.clear();
       this.shell.value = patch;
-    } else if (patch.op === "pane") {
+    } else if (patch.op === "bytes") this.bytes.add(patch.digest, fromBase64(patch.data));
+    else if (patch.op === "pane") {
       const pane =
         this.byKey.get(patch.pane) ?? new Pane(patch.pane, patch.agent, this.link, this.drafts);
       this.byKey.set(patch.pane, pane);

@@ -4,17 +4,26 @@ with page_of(session) as page:
     page.request("timeline", turn=0)
 """
 
+import base64
 import json
 import queue
 import time
 import uuid
+from typing import get_args
 
 from ipykernel.kernelbase import Kernel
 
 from agentwidget import AgentChat
+from agentwidget.widget import requests
 
 _MOST_TURNS = 40
 _PATIENCE_S = 60
+_PIECE_BYTES = 500_000
+_TO_A_PANE = {
+    kind.__struct_config__.tag
+    for kind in get_args(requests.Request)
+    if issubclass(kind, requests.PaneCommand | requests.PaneQuery)
+}
 
 
 class Refused(Exception):
@@ -72,7 +81,7 @@ class Page:
 
     def request(self, type, **fields):
         """The reply's value. A request about a pane goes to the first, unless it names one."""
-        if type not in ("send", "new", "switch", "continue", "agents", "chunk", "differences"):
+        if type in _TO_A_PANE:
             fields.setdefault("pane", self.panes[0].key)
         reply = self.reply_to({"type": type, **fields})
         if "error" in reply:
@@ -93,6 +102,23 @@ class Page:
 
     def send(self, text, **fields):
         self.request("send", text=text, panes=self.shell["panes"], **fields)
+
+    def upload(self, name, data):
+        """Attaches a file to the draft. Gives the key for `send(uploads=)`, and the file's view."""
+        key, size = uuid.uuid4().hex, len(data)
+        self.request("offer", name=name, size=size, total=size)
+        for start in range(0, size or 1, _PIECE_BYTES):
+            piece = base64.b64encode(data[start : start + _PIECE_BYTES]).decode()
+            file = self.request("upload", key=key, name=name, size=size, start=start, data=piece)
+        return key, file
+
+    def download(self, file):
+        """The bytes of a file's view."""
+        data = b""
+        while len(data) < file["size"]:
+            piece = self.request("read", digest=file["digest"], start=len(data), size=file["size"])
+            data += base64.b64decode(piece)
+        return data
 
     def decide(self, card, decision, **fields):
         seen = {"key": card["key"], "revision": card.get("revision")}
@@ -154,7 +180,7 @@ class Page:
                 self.shell = patch
             case "pane":
                 self._panes[patch["pane"]] = _Pane(patch["pane"], patch["agent"], patch["turns"])
-            case _ if patch["pane"] in self._panes:
+            case _ if patch.get("pane") in self._panes:
                 self._panes[patch["pane"]].apply(patch)
 
 

@@ -1,9 +1,11 @@
 import type { Signal } from "@preact/signals";
-import { useMemo, useRef } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import { useDrop } from "../files/choosing";
 import { Picker } from "../panels/Picker";
 import { Sheets } from "../panels/Sheets";
 import type { Store } from "../store";
 import type { Look } from "../traits";
+import { lazy } from "../ui/chunks";
 import { Busy } from "../ui/Notice";
 import { Comparison } from "../workbench/Comparison";
 import { Announcer } from "./Announcer";
@@ -13,6 +15,8 @@ import { usePresenting } from "./presenting";
 import { Transcript } from "./Transcript";
 import { useHostTheme } from "./theme";
 import { useView, View, ViewContext } from "./view";
+
+const Viewer = lazy<typeof import("../chunks/viewer")>("viewer");
 
 interface Props {
   store: Store;
@@ -26,6 +30,16 @@ export function App({ store, look, host }: Props) {
   const hostTheme = useHostTheme(host);
   usePresenting(ref, view.isPresenting);
   const { theme, height } = look.value;
+  const drop = useDrop(view);
+  // The draft ends with this view, so the kernel can let go of its files.
+  useLayoutEffect(() => {
+    const clear = () => view.attachments.clear();
+    addEventListener("pagehide", clear);
+    return () => {
+      removeEventListener("pagehide", clear);
+      clear();
+    };
+  }, []);
 
   function onKeyDown(event: KeyboardEvent) {
     // JupyterLab would take Shift+Enter, and single letters when a button has the focus.
@@ -57,10 +71,15 @@ export function App({ store, look, host }: Props) {
         style={{ "--height": typeof height === "number" ? `${height}px` : height }}
         onKeyDown={onKeyDown}
         onClick={onClick}
+        {...drop.handlers}
       >
         <Header />
         <Body />
         <Announcer />
+        {drop.isOver && <div class="dropping">Drop to attach</div>}
+        {view.viewing.value && (
+          <Viewer key={view.viewing.value.file.digest} {...view.viewing.value} />
+        )}
       </div>
     </ViewContext.Provider>
   );

@@ -1,9 +1,14 @@
 import { useRef } from "preact/hooks";
+import { AttachButton, paste } from "../files/choosing";
 import type { Pane } from "../store";
+import { lazy } from "../ui/chunks";
 import { IconButton } from "../ui/Icon";
 import { Busy, Notice } from "../ui/Notice";
 import { isPlainEnter, TextBox } from "../ui/TextBox";
 import { once, useView } from "./view";
+
+const Tray = lazy<typeof import("../chunks/attach")>("attach");
+const Mentions = lazy<typeof import("../chunks/mentions")>("mentions");
 
 const DOUBLE_PRESS_MS = 500;
 const WAITING =
@@ -22,10 +27,17 @@ export function Composer() {
     (refusal === WAITING && !isAny("interrupted")) || (refusal === RUNNING && !isAny("running"));
   const isGone = view.store.link.isGone.value;
   const notice = isGone ? GONE : isStale ? null : refusal;
+  const { problem } = view.attachments;
+  function dismiss() {
+    problem.value = "";
+  }
   return (
     <div class="composer">
       {view.store.link.isQueued.value && !isGone && <Busy>Queued until the running cell ends</Busy>}
       <Notice text={notice} isError={notice !== WAITING && notice !== RUNNING} />
+      <Notice text={problem.value}>
+        <IconButton icon="close" label="Dismiss" onClick={dismiss} />
+      </Notice>
       {panes.map((pane) => (
         <Standing key={pane.key} pane={pane} isNamed={panes.length > 1} />
       ))}
@@ -39,6 +51,7 @@ export function Composer() {
           />
         </p>
       )}
+      {view.attachments.all.value.length > 0 && <Tray />}
       {mode !== "rerun" && (
         <PromptBox isRunning={isAny("running") && !isGone} isWaiting={isAny("interrupted")} />
       )}
@@ -84,13 +97,14 @@ function PromptBox({ isRunning, isWaiting }: { isRunning: boolean; isWaiting: bo
   const view = useView();
   const { draft, revising, refusal } = view;
   const recalled = useRef(0);
+  const isEmpty = () => !draft.value.trim() && view.attachments.all.value.length === 0;
 
   function submit(byKey: boolean) {
     const { stopped } = view;
     // Send takes Stop's place, and the box takes its focus, so a second press would land here.
     if (stopped?.byKey === byKey && performance.now() - stopped.at < DOUBLE_PRESS_MS) return;
     const text = draft.value;
-    if (!text.trim()) return;
+    if (isEmpty()) return;
     if (isWaiting) refusal.value = WAITING;
     else if (isRunning || view.sending.value !== null) refusal.value = RUNNING;
     else {
@@ -103,7 +117,7 @@ function PromptBox({ isRunning, isWaiting }: { isRunning: boolean; isWaiting: bo
   /** Up and Down walk through earlier prompts, as long as nothing typed would be lost. */
   function recall(event: KeyboardEvent, step: number) {
     const turns = view.store.panes.value[0]?.turns.value ?? [];
-    const prompts = ["", ...turns.map((turn) => turn.head.value.prompt).reverse()];
+    const prompts = ["", ...turns.flatMap((turn) => turn.head.value.prompt || []).reverse()];
     const at = draft.value === "" ? 0 : recalled.current;
     const next = prompts[at + step];
     if (prompts[at] !== draft.value || draft.value.includes("\n") || next === undefined) return;
@@ -121,7 +135,8 @@ function PromptBox({ isRunning, isWaiting }: { isRunning: boolean; isWaiting: bo
   }
 
   return (
-    <div class="prompt-box">
+    <div class="prompt-box" onPaste={(event) => paste(event, view)}>
+      {/(?<!\w)@/.test(draft.value) && <Mentions />}
       <TextBox
         aria-label="Message"
         placeholder={view.look.value.placeholder || "Ask the agent"}
@@ -132,13 +147,14 @@ function PromptBox({ isRunning, isWaiting }: { isRunning: boolean; isWaiting: bo
         }}
         onKey={onKey}
       />
+      <AttachButton />
       {isRunning ? (
         <StopButton />
       ) : (
         <IconButton
           icon="up"
           label="Send"
-          class={draft.value.trim() ? "submit" : "submit empty"}
+          class={isEmpty() ? "submit empty" : "submit"}
           onClick={once((event) => {
             submit(event.detail === 0);
             view.focusNext();

@@ -1,14 +1,16 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Pane } from "../store";
+import { lazy } from "../ui/chunks";
 import { count } from "../ui/format";
 import { Icon } from "../ui/Icon";
 import { Busy, Notice } from "../ui/Notice";
 import { useAction } from "../ui/requests";
 import { useFollowing } from "./following";
-import { Held } from "./Held";
 import { SendFailure } from "./Retry";
 import { TurnRow } from "./Turn";
 import { once, useView } from "./view";
+
+const Held = lazy<typeof import("../chunks/held")>("held");
 
 export function Transcript({ pane, isSaved = false }: { pane: Pane; isSaved?: boolean }) {
   const view = useView();
@@ -94,7 +96,7 @@ function Ending({ pane, isSaved }: { pane: Pane; isSaved: boolean }) {
   if (sending !== null && !isOpen) {
     return (
       <p class="prompt unsent" dir="auto">
-        {sending}
+        {sending || "Sending"}
       </p>
     );
   }
@@ -144,7 +146,9 @@ function Prompts({ prompts, class: name }: { prompts: string[]; class: string })
           class="button"
           dir="auto"
           onClick={once(() => {
-            if (view.sending.value === null) view.send(prompt);
+            // Files that have words of their own wait for those.
+            const hasFiles = !view.draft.value.trim() && view.revising.value === null;
+            if (view.sending.value === null) view.send(prompt, null, hasFiles);
             view.focusNext();
           })}
         >

@@ -1,5 +1,6 @@
 import { DecideAll } from "../calls/DecideAll";
 import { SignInLinks, withHosts } from "../calls/SignIn";
+import { Files } from "../files/Files";
 import { inRuns } from "../markdown/Code";
 import type { Head } from "../protocol";
 import type { Pane, Turn } from "../store";
@@ -23,9 +24,11 @@ export interface TurnProps {
 export function TurnRow(props: TurnProps) {
   const { pane, turn, isSaved } = props;
   const head = turn.head.value;
+  const hasFiles = head.attachments.length > 0;
   return (
     <div class={head.isSuperseded ? "turn superseded" : "turn"} data-status={head.status}>
-      {head.prompt && <Prompt {...props} />}
+      {hasFiles && <Files pane={pane} files={head.attachments} areAttached />}
+      {(head.prompt || hasFiles) && <Prompt {...props} />}
       <div class="reply">
         <Parts {...props} />
         {head.status === "interrupted" && !isSaved && (
@@ -45,16 +48,18 @@ function Prompt({ pane, turn }: TurnProps) {
   const isChat = view.store.panes.value.length === 1;
   const { revisableFrom, isRecording } = pane.agent.value;
   const isRevisable = isChat && !isSuperseded && !isRecording && index >= revisableFrom;
-  const revise = () => view.revise(index, prompt);
+  const revise = () => view.revise(turn.head.value);
   return (
     <div class="asked">
       {isRevisable && view.revising.value === null && (
         <IconButton icon="pencil" label="Revise prompt" class="quiet" onClick={revise} />
       )}
-      <p class={view.revising.value === index ? "prompt revising" : "prompt"} dir="auto">
-        <span class="unseen">You: </span>
-        <span>{inRuns(unmarked(prompt))}</span>
-      </p>
+      {prompt.trim() && (
+        <p class={view.revising.value === index ? "prompt revising" : "prompt"} dir="auto">
+          <span class="unseen">You: </span>
+          <span>{inRuns(unmarked(prompt))}</span>
+        </p>
+      )}
     </div>
   );
 }

@@ -2,7 +2,9 @@
 import { type Signal, signal } from "@preact/signals";
 import { createContext } from "preact";
 import { useContext } from "preact/hooks";
-import type { Store } from "../store";
+import { Attachments } from "../files/attachments";
+import type { FileView, Head } from "../protocol";
+import type { Pane, Store } from "../store";
 import type { Look } from "../traits";
 
 export type Sheet = "agents" | "settings" | "export";
@@ -14,6 +16,9 @@ export class View {
   /** A prompt that the kernel has not taken yet. */
   readonly sending = signal<string | null>(null);
   readonly refusal = signal<string | null>(null);
+  readonly attachments: Attachments;
+  /** The file that is enlarged. It has no pane until it has been sent. */
+  readonly viewing = signal<{ file: FileView; pane?: Pane } | null>(null);
   readonly sheet = signal<Sheet | null>(null);
   readonly isPresenting = signal(false);
   /** Counts the reader's own actions, after which the transcript follows again. */
@@ -27,16 +32,27 @@ export class View {
     readonly store: Store,
     readonly look: Signal<Look>,
     readonly root: ShadowRoot,
-  ) {}
+  ) {
+    this.attachments = new Attachments(store);
+  }
 
-  /** A prompt that is refused returns to the box. */
-  async send(text: string, replaces: number | null = null) {
+  get box() {
+    return this.root.querySelector<HTMLTextAreaElement>(".composer textarea");
+  }
+
+  /** A prompt that is refused returns to the box, and its files stay there until it is taken. */
+  async send(text: string, replaces: number | null = null, hasFiles = true) {
     const panes = this.store.panes.peek().map((pane) => pane.key);
+    const { attachments } = this;
     this.refusal.value = null;
     this.sending.value = text;
     this.actions.value++;
     try {
-      await this.store.request({ type: "send", text, panes, replaces: replaces ?? undefined });
+      const files = hasFiles ? await attachments.whenReady() : [];
+      const kept = files.flatMap(({ place }) => place ?? []);
+      const uploads = files.flatMap(({ key, ready }) => (ready ? key : []));
+      await this.store.request({ type: "send", text, panes, replaces, kept, uploads });
+      attachments.remove(files);
       this.stopRevising();
     } catch (error) {
       this.draft.value = [text, this.draft.peek()].filter(Boolean).join("\n");
@@ -46,14 +62,16 @@ export class View {
   }
 
   /** What was in the box comes back afterwards. */
-  revise(turn: number, prompt: string) {
-    [this.setAside, this.draft.value, this.revising.value] = [this.draft.value, prompt, turn];
+  revise({ index, prompt, attachments }: Head) {
+    [this.setAside, this.draft.value, this.revising.value] = [this.draft.value, prompt, index];
+    this.attachments.revise(attachments);
     this.unrevised = prompt;
     this.focusNext();
   }
 
   stopRevising() {
     if (this.revising.value === null) return;
+    this.attachments.stopRevising();
     const typedSince = this.sending.value === null ? "" : this.draft.value;
     [this.draft.value, this.revising.value] = [this.setAside + typedSince, null];
   }
@@ -61,6 +79,7 @@ export class View {
   /** For a change of conversation: a changed prompt stays in the box, after what was set aside. */
   leaveRevising() {
     if (this.revising.value === null) return;
+    this.attachments.stopRevising();
     const changed = this.draft.value === this.unrevised ? "" : this.draft.value;
     this.draft.value = [this.setAside, changed].filter(Boolean).join("\n");
     this.revising.value = null;
@@ -76,8 +95,11 @@ export class View {
 
   /** The next waiting card, or else the prompt box. Never a button, which a held key would press. */
   focusNext() {
-    const find = (selector: string) => this.root.querySelector<HTMLElement>(selector);
-    (find(".card") ?? find(".composer textarea"))?.focus({ preventScroll: true });
+    (this.root.querySelector<HTMLElement>(".card") ?? this.box)?.focus({ preventScroll: true });
+  }
+
+  focusBox() {
+    this.box?.focus({ preventScroll: true });
   }
 }
 

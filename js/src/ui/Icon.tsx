@@ -3,6 +3,8 @@ import type { ButtonHTMLAttributes } from "preact";
 /** Strokes on a 16-unit grid. */
 const PATHS = {
   alert: "M8 2 1.8 13h12.4zM8 6.5v3M8 11.3v.1",
+  attach:
+    "M13.3 7.6 8.2 12.7a3.3 3.3 0 0 1-4.7-4.7l5.3-5.3a2.2 2.2 0 0 1 3.1 3.1l-5.2 5.3a1.1 1.1 0 0 1-1.6-1.6l4.7-4.7",
   check: "m3 8.5 3.3 3.3L13 4.5",
   chevron: "m6 3.5 4.5 4.5L6 12.5",
   close: "m4 4 8 8M12 4l-8 8",
@@ -11,6 +13,7 @@ const PATHS = {
   down: "M8 3v10M3.5 8.5 8 13l4.5-4.5",
   download: "M8 2.5V10M5 7l3 3 3-3M2.5 11v2.5h11V11",
   expand: "M9.5 2.5h4v4M6.5 13.5h-4v-4M13.5 2.5l-4 4M2.5 13.5l4-4",
+  file: "M3.5 2h5.5l3.5 3.5V14h-9zM9 2v3.5h3.5",
   image: "M2.5 3h11v10h-11zM2.5 11l3.5-3.5 5 5.5M10.5 6v.1",
   list: "M2.5 4h11M2.5 8h11M2.5 12h7",
   note: "M2.5 3h11v8H7l-3 2.5V11H2.5z",

@@ -43,6 +43,12 @@ function load(store: Store, name: string) {
   return request;
 }
 
+/** A chunk's exports, for code outside a component. */
+export async function importChunk<Exports>(store: Store, name: string) {
+  if (!loaded.has(name)) await load(store, name);
+  return loaded.get(name)?.exports as Exports;
+}
+
 function addStyles(root: ParentNode, name: string, css: string) {
   if (!css || root.querySelector(`style[data-chunk="${name}"]`)) return;
   const style = Object.assign(document.createElement("style"), { textContent: css });

@@ -9,6 +9,11 @@ export function count(number: number, noun: string) {
   return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 }
 
+export function fileSize(bytes: number) {
+  if (bytes < 1000) return count(bytes, "byte");
+  return bytes < 999_500 ? `${Math.round(bytes / 1000)} KB` : `${(bytes / 1e6).toFixed(1)} MB`;
+}
+
 /** Epoch seconds in local time, such as "at 14:05:09", with the date unless that is today. */
 export function moment(seconds: number) {
   const date = new Date(seconds * 1000);

@@ -1,0 +1,2 @@
+export { Tray as default } from "../files/Tray";
+export { take } from "../files/take";

@@ -1,0 +1,1 @@
+export { Held as default } from "../chat/Held";
