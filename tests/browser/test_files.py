@@ -13,6 +13,7 @@ from .notebook import photograph_in_both_themes
 from .test_look import violations
 
 PNG = picture(size=(320, 200))
+STUDIO = Path(studio.__file__).read_text()
 HAND_OVER = """(target, [type, name, text]) => {
   const data = new DataTransfer();
   data.items.add(new File([Uint8Array.from(atob(text), (char) => char.charCodeAt(0))], name));
@@ -24,7 +25,7 @@ HAND_OVER = """(target, [type, name, text]) => {
 
 
 def show_studio(lab, source):
-    lab.python(Path(studio.__file__).read_text() + "studio = Studio()")
+    lab.python(STUDIO + "studio = Studio()")
     return lab.show(source)
 
 
