@@ -47,7 +47,7 @@ _TYPES = (
     MediaType(f"{_OFFICE}.spreadsheetml.sheet", (".xlsx",), "an Excel workbook", _ZIP),
     MediaType(f"{_OFFICE}.presentationml.presentation", (".pptx",), "a PowerPoint file", _ZIP),
     MediaType("application/gzip", (".gz", ".tgz"), "a gzip archive", rb"\x1f\x8b"),
-    MediaType("application/vnd.apache.parquet", (".parquet",), "a Parquet file", rb"PAR1\W"),
+    MediaType("application/vnd.apache.parquet", (".parquet",), "a Parquet file", rb"PAR1.*PAR1\Z"),
     MediaType("audio/wav", (".wav",), "WAV audio", rb"(RIFF|RF64)....WAVE"),
     MediaType("audio/mpeg", (".mp3",), "MP3 audio", rb"ID3[\x02-\x04]|\xff[\xe2-\xfb]"),
     MediaType("audio/ogg", (".ogg", ".opus"), "Ogg audio", rb"OggS\x00"),

@@ -52,6 +52,15 @@ def test_paths_bytes_and_open_files_go_as_they_are(tmp_path, monkeypatch):
     ]
 
 
+def test_a_signature_is_not_mistaken_for_words():
+    table = pandas.DataFrame({"PAR1": [1], "PAR2": [2]})
+    assert described([table.to_parquet(), table.to_csv(index=False).encode(), b"ID3,BM"]) == [
+        ("file.parquet", "application/vnd.apache.parquet"),
+        ("file.txt", "text/plain"),
+        ("file-2.txt", "text/plain"),
+    ]
+
+
 def test_figures_and_images_are_written_as_pictures():
     drawn = figure()
     inner = figure().subfigures(1, 2)[0].subplots()

@@ -13,7 +13,9 @@ export function Mentions() {
   const view = useView();
   const box = view.box as HTMLTextAreaElement;
   const caretNow = () =>
-    box.matches(":focus") && box.selectionStart === box.selectionEnd ? box.selectionStart : 0;
+    view.root.activeElement === box && box.selectionStart === box.selectionEnd
+      ? box.selectionStart
+      : 0;
   const [caret, setCaret] = useState(caretNow);
   useLayoutEffect(() => {
     const note = () => setCaret(caretNow());

@@ -50,7 +50,8 @@ export function useDrop(view: View) {
     const { type, dataTransfer } = event;
     if (!dataTransfer?.types.includes("Files") || !view.box) return;
     claim(event);
-    setOver(type === "dragover" || type === "dragenter");
+    const isInside = view.root.contains(event.relatedTarget as Node | null);
+    setOver(type === "dragleave" ? isInside : type !== "drop");
     if (type !== "drop") return;
     view.attachments.add([...dataTransfer.files]);
     view.sheet.value = null;
