@@ -94,6 +94,9 @@ def test_files_and_variables_are_attached_previewed_sent_and_revised(lab):
     expect(tray).to_have_count(0)
     assert downloaded(chat, "report.pdf") == report
     assert lab.value("len(lost)") == 2
+    chat.button("Enlarge orders.csv").click()
+    expect(chat.root.get_by_role("dialog").get_by_role("columnheader")).to_have_count(2)
+    chat.button("Close").click()
 
     hand_over(chat, "drop", "later.txt", b"For the next prompt")
     chat.button("Revise prompt").click()

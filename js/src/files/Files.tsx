@@ -2,6 +2,7 @@ import { useState } from "preact/hooks";
 import { useView } from "../chat/view";
 import type { FileView } from "../protocol";
 import type { Pane } from "../store";
+import { TableFile } from "../tables/TableFile";
 import { download } from "../ui/download";
 import { fileSize } from "../ui/format";
 import { Icon, IconButton } from "../ui/Icon";
@@ -20,18 +21,26 @@ export function Files({ pane, files, areAttached }: Props) {
   return (
     <div class={areAttached ? "files attached" : "files"}>
       {files.map((file, at) => (
-        <FileRow key={at + file.digest} pane={pane} file={file} />
+        <FileRow key={at + file.digest} {...{ pane, file, areAttached }} />
       ))}
     </div>
   );
 }
 
-function FileRow({ pane, file }: { pane: Pane; file: FileView }) {
+function FileRow({ pane, file, areAttached }: Omit<Props, "files"> & { file: FileView }) {
   const view = useView();
   const [isBroken, setBroken] = useState(false);
   const { name, picture } = file;
   function open() {
     view.viewing.value = { file, pane };
+  }
+  if (file.table && !areAttached) {
+    return (
+      <div class="file-table">
+        <p class="label">{name}</p>
+        <TableFile pane={pane} file={file} />
+      </div>
+    );
   }
   if (picture && !isBroken) {
     const style = { "--width": `${picture.width}px`, "--ratio": picture.width / picture.height };
@@ -54,7 +63,12 @@ function FileRow({ pane, file }: { pane: Pane; file: FileView }) {
     <div class="file">
       <Icon name="file" />
       <Label file={file} onOpen={file.isText ? open : undefined} />
-      <DownloadButton file={file} />
+      {/* A table's own download keeps text as text in a spreadsheet. */}
+      {file.table ? (
+        <IconButton icon="expand" label={`Enlarge ${name}`} onClick={open} />
+      ) : (
+        <DownloadButton file={file} />
+      )}
     </div>
   );
 }

@@ -2,6 +2,7 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useView } from "../chat/view";
 import type { FileView, PictureView } from "../protocol";
 import type { Pane } from "../store";
+import { TableFile } from "../tables/TableFile";
 import { fileSize } from "../ui/format";
 import { IconButton } from "../ui/Icon";
 import { Busy, Notice } from "../ui/Notice";
@@ -13,16 +14,17 @@ import { useText } from "./text";
 const SHOWN_BYTES = 200_000;
 
 /** One file over the whole page. It has no `pane` until it has been sent. */
-export function Viewer({ file }: { file: FileView; pane?: Pane }) {
+export function Viewer({ file, pane }: { file: FileView; pane?: Pane }) {
   const view = useView();
   const ref = useRef<HTMLDialogElement>(null);
   const [isActualSize, setActualSize] = useState(false);
   useLayoutEffect(() => ref.current?.showModal(), []);
+  const hasRows = pane && file.table;
   const close = () => ref.current?.close();
   return (
     <dialog
       ref={ref}
-      class={file.picture ? "viewer of-picture" : "viewer"}
+      class={file.picture || hasRows ? "viewer snug" : "viewer"}
       aria-label={file.name}
       onClose={() => {
         view.viewing.value = null;
@@ -33,7 +35,8 @@ export function Viewer({ file }: { file: FileView; pane?: Pane }) {
       onKeyDown={(event) => event.key === "Escape" && event.stopPropagation()}
     >
       <div class="viewer-title">
-        <Label file={file} />
+        {/* The table says itself when it was cut. */}
+        <Label file={hasRows ? { ...file, note: null } : file} />
         {file.picture && (
           <IconButton
             icon={isActualSize ? "shrink" : "expand"}
@@ -41,12 +44,14 @@ export function Viewer({ file }: { file: FileView; pane?: Pane }) {
             onClick={() => setActualSize(!isActualSize)}
           />
         )}
-        <DownloadButton file={file} />
+        {!file.table && <DownloadButton file={file} />}
         <IconButton icon="close" label="Close" onClick={close} />
       </div>
       <Scroller class="viewer-body">
         {file.picture ? (
           <Large file={file} picture={file.picture} isActualSize={isActualSize} />
+        ) : hasRows ? (
+          <TableFile pane={pane} file={file} />
         ) : (
           <Text file={file} />
         )}
