@@ -21,6 +21,7 @@ REPLIES = (
     protocol.AgentList,
     protocol.HeldConversation,
     protocol.SettingsView,
+    protocol.Variable,
     Timeline,
     SpanDetails,
     Inspection,
@@ -28,6 +29,7 @@ REPLIES = (
 )
 SCALARS = {
     mi.StrType: "string",
+    mi.BytesType: "string",
     mi.IntType: "number",
     mi.FloatType: "number",
     mi.BoolType: "boolean",

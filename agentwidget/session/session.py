@@ -102,7 +102,7 @@ class Session:
         self,
         prompt: str = "",
         *,
-        files: Sequence[object] | None = None,
+        files: object = None,
         input: Any = None,
         timeout: float | None = None,
     ) -> Turn:
@@ -124,7 +124,7 @@ class Session:
         self,
         prompt: str = "",
         *,
-        files: Sequence[object] | None = None,
+        files: object = None,
         input: Any = None,
         decisions: Sequence[Decision] | None = None,
     ) -> Turn:
@@ -141,7 +141,7 @@ class Session:
         self,
         prompt: str = "",
         *,
-        files: Sequence[object] | None = None,
+        files: object = None,
         input: Any = None,
         decisions: Sequence[Decision] | None = None,
     ) -> Iterator[Event]:
@@ -303,7 +303,7 @@ class Session:
     def _start(
         self,
         prompt: str,
-        files: Sequence[object] | None,
+        files: object,
         input: Any,
         decisions: Sequence[Decision] | None = None,
         events: EventQueue | None = None,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from .new_conversation import is_with, journals, next_session
 from .pane import Pane
 from .picker import agent_list
 from .protocol import OtherConversation, Shell
+from .views import title_of
 
 
 @takes_options(ChatOptions)
@@ -92,7 +93,7 @@ class AgentChat(BaseWidget):
         self,
         prompt: str = "",
         *,
-        files: Sequence[object] | None = None,
+        files: object = None,
         input: Any = None,
         timeout: float | None = None,
     ) -> Turn:
@@ -114,7 +115,7 @@ class AgentChat(BaseWidget):
         hidden = {p.key: p.controller.snapshot() for p in self._panes if p is not self._current}
         others = [
             OtherConversation(
-                key, now.header.target, turns[0].prompt[:100], len(turns), turns[-1].status
+                key, now.header.target, title_of(turns[0]), len(turns), turns[-1].status
             )
             for key, now in reversed(hidden.items())
             if (turns := now.conversation.turns)
@@ -124,7 +125,9 @@ class AgentChat(BaseWidget):
     def _handle(self, request: rq.Command | rq.Query) -> Any:
         match request:
             case rq.Send():
-                self._pane(request.panes[0]).controller.ask(request.text, replaces=request.replaces)
+                pane = self._pane(request.panes[0])
+                with self._files.sending(request, pane) as files:
+                    pane.controller.ask(request.text, replaces=request.replaces, files=files)
             case rq.New() if request.target is None or self._can_pick:
                 self._show(self._next_session(request.target))
             case rq.Switch():

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+__lazy_modules__ = ["agentwidget.files.attach"]
+
 import contextlib
 import os
 import threading
@@ -13,8 +15,11 @@ from typing_extensions import Unpack
 
 from ..backends.options import resolve, takes_options
 from ..conversation.errors import AgentError, UsageError
+from ..conversation.file import File
 from ..conversation.state import TurnState
+from ..files.attach import attachments
 from ..jobs import start_thread
+from ..session.runner import require_takes
 from ..session.session import Session
 from ..session.turn import Turn
 from ..session.turn_job import TurnJob
@@ -25,6 +30,7 @@ from .base_widget import BaseWidget
 from .look import LOOK, ChatOptions, split_look
 from .pane import Pane
 from .protocol import Round, Shell
+from .views import title_of
 
 _OF_ONE_AGENT = ("journal", "session_id", "headers")
 _MOST_AGENTS = 6
@@ -89,7 +95,7 @@ class Compare(BaseWidget):
         """The conversation of each column."""
         return [pane.session for pane in self._panes]
 
-    def ask(self, prompt: str) -> list[Turn]:
+    def ask(self, prompt: str = "", *, files: object = None) -> list[Turn]:
         """Send a prompt to every agent at once. A failure shows in that turn's `status`.
 
         >>> old, new = compare.ask("Where is order 1041?")
@@ -98,7 +104,7 @@ class Compare(BaseWidget):
             if recalling := pane.controller.recalling:
                 recalling.join()
         with self._settling(), contextlib.ExitStack() as stack:
-            jobs = self._ask_all(prompt)
+            jobs = self._ask_all(prompt, () if files is None else attachments(files))
             for pane, job in zip(self._panes, jobs, strict=True):
                 stack.callback(pane.controller.stop, job)  # A kernel interrupt is Stop.
             for job in jobs:
@@ -129,7 +135,7 @@ class Compare(BaseWidget):
     def _shell(self, panes: list[int]) -> Shell:
         rounds = [
             Round(
-                prompt=turns[-1].prompt[:100],
+                prompt=title_of(turns[-1]),
                 is_over=all(turn.status != "running" for turn in turns),
                 runs=sum(len(turn.runs) + turn.index for turn in turns),
             )
@@ -140,7 +146,8 @@ class Compare(BaseWidget):
     def _handle(self, request: rq.Command | rq.Query) -> Any:
         match request:
             case rq.Send() if not self._rerun:
-                self._ask_all(request.text)
+                with self._files.sending(request, self._panes[0]) as files:
+                    self._ask_all(request.text, files)
             case rq.Differences():
                 return self._differences(request.round)
             case rq.Continue() if self._rerun:
@@ -156,14 +163,15 @@ class Compare(BaseWidget):
         if self._is_open and self._rerun and self._may_advance(self._rerun):
             self._advance(self._rerun)
 
-    def _ask_all(self, prompt: str) -> list[TurnJob]:
+    def _ask_all(self, prompt: str, files: Sequence[File]) -> list[TurnJob]:
         """To all or to none, so that the columns keep the same history."""
         if self._rerun:
             raise UsageError("A rerun asks only the saved prompts. Use Compare(a, b) to chat.")
         with contextlib.ExitStack() as stack:
             for pane in self._panes:
-                stack.enter_context(pane.controller.idle())
-            jobs = [pane.controller.ask(prompt) for pane in self._panes]
+                if agent := stack.enter_context(pane.controller.idle()).agent:
+                    require_takes(agent, files)
+            jobs = [pane.controller.ask(prompt, files=files) for pane in self._panes]
             self._rounds.append([job.turn for job in jobs])
         return jobs
 

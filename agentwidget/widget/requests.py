@@ -29,11 +29,37 @@ class Command(_Request, frozen=True):
 
 
 class Send(Command, frozen=True):
-    """Sends a prompt."""
+    """Sends a prompt, with the files that are `kept` of the turn it replaces, and `uploads`."""
 
     text: str
     panes: Annotated[list[int], Meta(min_length=1)]
     replaces: Count | None = None
+    kept: list[Count] = field(default_factory=list)
+    uploads: list[str] = field(default_factory=list)
+
+
+class Offer(Command, frozen=True):
+    """Names a file before it is read. `total` is its size with the draft's other files."""
+
+    name: str
+    size: Count
+    total: Count
+
+
+class Upload(Command, frozen=True):
+    """Adds the next piece of a file. The reply to the last one is the file."""
+
+    key: str
+    name: str
+    size: Count
+    start: Count
+    data: bytes
+
+
+class Discard(Command, frozen=True):
+    """Frees attachments that will not be sent."""
+
+    keys: list[str]
 
 
 class New(Command, frozen=True):
@@ -143,6 +169,25 @@ class Chunk(Query, frozen=True):
     """Asks for a part of the front end."""
 
     name: Annotated[str, Meta(pattern="^[a-z-]+$")]
+
+
+class Variables(Query, frozen=True):
+    """Asks for the notebook's tables and figures."""
+
+
+class Attach(Query, frozen=True):
+    """Asks for one of those as a file, which is kept under `key` as an upload is."""
+
+    key: str
+    name: str
+
+
+class Read(Query, frozen=True):
+    """Asks for a piece of a file."""
+
+    digest: str
+    start: Count
+    size: Count
 
 
 class Differences(Query, frozen=True):
@@ -290,6 +335,9 @@ class TableVariable(TableQuery, frozen=True):
 Request = (
     Sync
     | Send
+    | Offer
+    | Upload
+    | Discard
     | New
     | Switch
     | Continue
@@ -304,6 +352,9 @@ Request = (
     | Rate
     | Agents
     | Chunk
+    | Variables
+    | Attach
+    | Read
     | Differences
     | Earlier
     | Call

@@ -42,8 +42,7 @@ def answer_about_table(query: rq.TableQuery, pane: Pane) -> object:
 def _table(source: rq.TableSource, pane: Pane) -> Table | None:
     turns = pane.controller.snapshot().conversation.turns
     if isinstance(source, rq.InFile):
-        files = (file for turn in reversed(turns) for file in (*turn.attachments, *turn.artifacts))
-        file = next((file for file in files if file.digest == source.digest), None)
+        file = pane.file(source.digest)
         return cached_file_table(file) if file else None
     if source.turn >= len(turns):
         return None

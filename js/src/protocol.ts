@@ -80,6 +80,13 @@ export interface Approval {
   ranBefore: EarlierRun | null;
 }
 
+/** How to draw a file. `mimeType` is what its bytes are, whatever it is called. */
+export interface PictureView {
+  mimeType: string;
+  width: number;
+  height: number;
+}
+
 /** A file, without its bytes, which the page asks for by `digest`. */
 export interface FileView {
   name: string;
@@ -88,6 +95,8 @@ export interface FileView {
   digest: string;
   note: string | null;
   table: TableResult | null;
+  picture: PictureView | null;
+  isText: boolean;
 }
 
 /** A tool call. If it `isFeatured`, its result is part of the answer. */
@@ -286,6 +295,13 @@ export interface SetPane {
   turns: TurnView[];
 }
 
+/** Gives a new picture unasked, because a page cannot ask while a cell is running. */
+export interface AddBytes {
+  op: "bytes";
+  digest: string;
+  data: string;
+}
+
 /** Answers the request with this id. */
 export interface Reply {
   op: "reply";
@@ -335,6 +351,12 @@ export interface SettingsView {
   parameters: string | null;
   customInputs: string;
   sessionId: string;
+}
+
+/** A variable of the notebook that can be attached. */
+export interface Variable {
+  name: string;
+  kind: "figure" | "image" | "table";
 }
 
 /** A span as a bar. Times are seconds from the beginning of the first. */
@@ -510,10 +532,10 @@ export type Part = TextPart | ReasoningPart | CallPart | FilePart;
 export type PanePatch = SetAgent | AddTurn | AddEarlier | SetHead | SetPart | Append;
 
 export type StatePatch =
-  SetAgent | AddTurn | AddEarlier | SetHead | SetPart | Append | Shell | SetPane;
+  SetAgent | AddTurn | AddEarlier | SetHead | SetPart | Append | Shell | SetPane | AddBytes;
 
 export type Patch =
-  SetAgent | AddTurn | AddEarlier | SetHead | SetPart | Append | Shell | SetPane | Reply;
+  SetAgent | AddTurn | AddEarlier | SetHead | SetPart | Append | Shell | SetPane | AddBytes | Reply;
 
 export type PaneRequest =
   | { type: "connect" }
@@ -568,12 +590,25 @@ export type PaneRequest =
 
 export type WidgetRequest =
   | { type: "sync"; after: number | null }
-  | { type: "send"; text: string; panes: number[]; replaces?: number | null }
+  | {
+      type: "send";
+      text: string;
+      panes: number[];
+      replaces?: number | null;
+      kept?: number[];
+      uploads?: string[];
+    }
+  | { type: "offer"; name: string; size: number; total: number }
+  | { type: "upload"; key: string; name: string; size: number; start: number; data: string }
+  | { type: "discard"; keys: string[] }
   | { type: "new"; target?: string | null }
   | { type: "switch"; to: number }
   | { type: "continue" }
   | { type: "agents" }
   | { type: "chunk"; name: string }
+  | { type: "variables" }
+  | { type: "attach"; key: string; name: string }
+  | { type: "read"; digest: string; start: number; size: number }
   | { type: "differences"; round: number };
 
 export type Request = WidgetRequest | (PaneRequest & { pane: number });
@@ -581,6 +616,9 @@ export type Request = WidgetRequest | (PaneRequest & { pane: number });
 /** The requests that the kernel answers as soon as it reads them. */
 export const COMMANDS: Request["type"][] = [
   "send",
+  "offer",
+  "upload",
+  "discard",
   "new",
   "switch",
   "continue",
