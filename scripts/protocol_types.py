@@ -19,6 +19,7 @@ TARGET = JS / "src/protocol.ts"
 ALIASES = ("Status", "DecisionKind", "Part", "PanePatch", "StatePatch", "Patch")
 REPLIES = (
     protocol.AgentList,
+    protocol.Found,
     protocol.HeldConversation,
     protocol.SettingsView,
     protocol.Variable,

@@ -95,7 +95,7 @@ class TurnState(Struct, frozen=True, gc=False):
     @property
     def title(self) -> str:
         """Its prompt, or else the names of its files."""
-        return self.prompt or ", ".join(file.name for file in self.attachments)
+        return self.prompt.strip() or ", ".join(file.name for file in self.attachments)
 
     @property
     def text(self) -> str:
@@ -252,6 +252,11 @@ class ConversationState(Struct, frozen=True, gc=False):
         if self.active is None or self.active.status != "interrupted":
             return []
         return [call for call in self.active.open_calls if call.decision is None]
+
+    @property
+    def is_begun(self) -> bool:
+        """Whether it has a turn of its own."""
+        return bool(self.turns) and not self.turns[-1].is_given
 
     def history_before(self, index: int, *, on_server: bool = False) -> tuple[TurnState, ...]:
         """The turns that the agent should see. One that it never took in is left out.

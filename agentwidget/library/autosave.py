@@ -57,7 +57,7 @@ class Autosave:
         self._journal: Journal | None = None
         self._default_folder: Path | None = None
         self._written = 0
-        self._is_started = self._is_due = self._is_running = self._acts_now = False
+        self._is_subscribed = self._is_on = self._is_due = self._is_running = self._acts_now = False
 
     @property
     def path(self) -> Path | None:
@@ -68,15 +68,19 @@ class Autosave:
         self._journal, self._written = journal, written
 
     def start(self) -> None:
-        if not self._is_started:
-            self._is_started = True
-            self._is_due = bool((job := self._controller.job) and not job.is_done)
+        if not self._is_subscribed:
+            self._is_subscribed = True
             self._controller.subscribe(self._notice)
             if on_runtime():
                 start_thread(self._find_default_folder, "connect")
+        self._is_on = True
+        self._is_due |= bool((job := self._controller.job) and not job.is_done)
+
+    def stop(self) -> None:
+        self._is_on = False
 
     def flush(self) -> None:
-        if not self._is_due:
+        if not (self._is_on and self._is_due):
             return
         with self._controller.holding():
             try:
@@ -103,7 +107,8 @@ class Autosave:
 
     def _begin(self) -> None:
         now = self._controller.snapshot()
-        if now.agent is None:  # Whose conversation it is will be known once that has connected.
+        # Whose conversation it is will be known once the agent has connected.
+        if now.agent is None or now.agent.is_recording:
             return
         folder = folders.folder_for(now.agent)
         folder = folder or (self._default_folder if on_runtime() else folders.default_folder())

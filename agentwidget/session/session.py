@@ -36,7 +36,7 @@ from .snapshot import Snapshot
 from .turn import Turn, outcome
 from .turn_job import EventQueue, TurnJob
 
-_SAVED_OPTIONS = ("protocol", "mode", "model", "send_history")
+SAVED_OPTIONS = ("protocol", "mode", "model", "send_history")
 
 
 @takes_options(Options)
@@ -423,7 +423,7 @@ def open_saved(
     if target is None:
         in_kernel = header.in_kernel or locate(header.target).in_kernel
         target = _missing(header.target) if in_kernel else header.target
-    kept = {name: getattr(header, name) for name in _SAVED_OPTIONS}
+    kept = {name: getattr(header, name) for name in SAVED_OPTIONS}
     address = locate(target)
     if address.label == header.target:  # Another agent may have no use for them.
         kept |= {"system": header.system, "parameters": header.parameters}

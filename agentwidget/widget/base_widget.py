@@ -18,13 +18,15 @@ from ..conversation.errors import AgentError, UsageError
 from ..jobs import start_thread
 from ..session.session import Session
 from ..transport.json_access import text_at
+from . import host
 from . import requests as rq
 from .file_requests import FileRequest, FileRequests
 from .flush_scheduler import FlushScheduler
+from .keeper import Keeper
 from .look import LOOK
 from .pane import Pane
 from .pane_requests import answer, carry_out
-from .protocol import Reply, Shell
+from .protocol import Found, Reply, Shell
 from .publisher import Publisher
 from .static_copy import StaticCopy
 from .views import status_of
@@ -52,19 +54,23 @@ class BaseWidget(anywidget.AnyWidget):
     suggestions = traitlets.List(traitlets.Unicode(), None, allow_none=True).tag(sync=True)
     placeholder = traitlets.Unicode().tag(sync=True)
     static_copy = traitlets.Bool(LOOK["static_copy"])
+    autosave = traitlets.Bool(LOOK["autosave"])
     status = traitlets.Enum(_STATUSES, "idle", read_only=True)
 
     def __init__(self, look: dict[str, Any]) -> None:
         """Subclasses call `_prepare`, make their panes, and then call this."""
         if isinstance(look.get("suggestions"), str):
             raise UsageError('suggestions must be a list, such as suggestions=["Hello"].')
+        chosen = LOOK | look
+        self._keeper.switch(self._is_personal and chosen["autosave"] and chosen["static_copy"])
         self._publisher = Publisher(self.send, self._shown, self._shell)
-        snapshot = self._saveable_snapshot((LOOK | look)["static_copy"])
+        snapshot = self._saveable_snapshot(chosen["static_copy"])
         try:
             super().__init__(_snapshot=snapshot, _copy_name=self._copy.name, **look)
         except traitlets.TraitError as error:
             raise UsageError(str(error)) from None
         self.on_msg(self._receive)
+        self.observe(self._switch_keeper, ["autosave", "static_copy"])
         self._is_open = True
         if self._ipython:
             self._ipython.events.register("post_run_cell", self._after_cell)
@@ -72,7 +78,7 @@ class BaseWidget(anywidget.AnyWidget):
 
     def _prepare(self) -> None:
         self._is_open = False
-        self._ipython = get_ipython()
+        self._ipython: Any = get_ipython()
         self._scheduler = FlushScheduler(self._flush, self._settle)
         self._copy: StaticCopy = StaticCopy()
         self._outcomes: dict[str, Reply] = {}
@@ -82,6 +88,12 @@ class BaseWidget(anywidget.AnyWidget):
         """The panes whose sessions were made here, and close with the widget."""
         self._panes: list[Pane] = []
         self._files = FileRequests(self._panes, self._ipython)
+        self._is_personal: bool = host.is_personal(self._ipython)
+        self._keeper: Keeper = Keeper(self._panes, self._scheduler.wake)
+
+    def _switch_keeper(self, _change: object) -> None:
+        self._keeper.switch(self._is_personal and self.autosave and self.static_copy)
+        self._scheduler.wake()
 
     def _shown(self) -> list[Pane]:
         raise NotImplementedError
@@ -94,7 +106,11 @@ class BaseWidget(anywidget.AnyWidget):
         if isinstance(request, rq.Chunk):
             return _chunk(request.name)
         if isinstance(request, rq.Earlier):
-            return self._publisher.send_earlier(self._pane(request.pane), request.before)
+            return self._publisher.send_earlier(
+                self._pane(request.pane), request.before, request.to
+            )
+        if isinstance(request, rq.Find):
+            return Found([], 0, [], 0)
         if isinstance(request, FileRequest):
             return self._files.answer(request)
         if isinstance(request, rq.PaneCommand):
@@ -125,7 +141,15 @@ class BaseWidget(anywidget.AnyWidget):
         pane = Pane(session, self._scheduler.wake, is_owned=is_owned)
         self._panes.append(pane)
         self._owned += [pane] if is_owned else []
+        self._keeper.keep(pane)
         return pane
+
+    def _remove(self, pane: Pane) -> None:
+        self._panes.remove(pane)
+        pane.detach()
+        if pane in self._owned:
+            self._owned.remove(pane)
+            pane.session.close()
 
     def _pane(self, key: int) -> Pane:
         for pane in self._panes:
@@ -169,6 +193,7 @@ class BaseWidget(anywidget.AnyWidget):
     def _flush(self) -> None:
         if self._is_open:
             self._publisher.flush()
+            self._keeper.flush()
             with self._status_lock:
                 statuses = {status_of(pane.controller.snapshot()) for pane in self._shown()}
                 self.set_trait("status", min(statuses, key=_STATUSES.index, default="idle"))
@@ -211,10 +236,8 @@ class BaseWidget(anywidget.AnyWidget):
 
     def _after_cell(self, _result: object) -> None:
         """Colab may hold back what a thread sends, and a headless run ends with its last cell."""
-        request = getattr(self._ipython, "parent_header", {})
         # With a person there, settling waits a moment, until the widget has been drawn.
-        is_attended = request.get("content", {}).get("allow_stdin")
-        (self._flush if is_attended else self._settle)()
+        (self._flush if host.is_attended(self._ipython) else self._settle)()
 
 
 def _chunk(name: str) -> str:

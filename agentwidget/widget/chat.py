@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
+__lazy_modules__ = ["agentwidget.library.kept"]
+
 import itertools
 import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
 from typing_extensions import Unpack
 
+from ..backends.base import Address
 from ..backends.options import resolve, takes_options
 from ..backends.registry import locate
 from ..conversation.errors import UsageError
+from ..library.kept import KeptConversation
 from ..session.session import Session, controller_of
 from ..session.turn import Turn
 from . import requests as rq
 from .base_widget import BaseWidget
 from .look import LOOK, ChatOptions, Look, split_look
-from .new_conversation import is_with, journals, next_session
+from .new_conversation import is_with, journals, next_session, picked_before, reopened
+from .origin_view import origin_view
 from .pane import Pane
 from .picker import agent_list
 from .protocol import OtherConversation, Shell
@@ -46,6 +52,8 @@ class AgentChat(BaseWidget):
         self._options = resolve(own, also=LOOK)
         self._can_pick = target is None
         self._current: Pane | None = None
+        self._originals: dict[int, Pane] = {}
+        """The pane that each fork was made from, by the fork's key."""
         self._again: Callable[[], Session] | None = None
         if isinstance(target, Session):
             if own:
@@ -57,8 +65,13 @@ class AgentChat(BaseWidget):
         elif target is not None:
             self._show(Session(target, **own))
             self._reopen_later_journals(target)
+        elif self._options["journal"]:
+            for session in picked_before(self._options):
+                self._add(session, is_owned=True)
         self._first_options = own
         super().__init__(look)
+        if self._current and not self._current.controller.snapshot().conversation.is_begun:
+            self._keeper.look_for_last(self._current)
 
     @classmethod
     @takes_options(Look)
@@ -120,7 +133,15 @@ class AgentChat(BaseWidget):
             for key, now in reversed(hidden.items())
             if (turns := now.conversation.turns)
         ]
-        return Shell("pick" if self._can_pick else "chat", panes, others, [], None)
+        shell = Shell("pick" if self._can_pick else "chat", panes, others, [], None)
+        shell = replace(shell, keeps=self._keeper.is_on, unkept=self._keeper.problem)
+        if (pane := self._current) is None:
+            return shell
+        now, original = pane.controller.snapshot(), self._originals.get(pane.key)
+        is_fresh = self._panes == [pane] and not now.conversation.is_begun
+        key = original.key if original and original in self._panes else None
+        origin = origin_view(now, key, can_pick=self._can_pick)
+        return replace(shell, origin=origin, last=self._keeper.last if is_fresh else None)
 
     def _handle(self, request: rq.Command | rq.Query) -> Any:
         match request:
@@ -129,7 +150,18 @@ class AgentChat(BaseWidget):
                 with self._files.sending(request, pane) as files:
                     pane.controller.ask(request.text, replaces=request.replaces, files=files)
             case rq.New() if request.target is None or self._can_pick:
-                self._show(self._next_session(request.target))
+                self._begin(request.target)
+            case rq.Fork() if request.target is None or self._can_pick:
+                self._fork(request)
+            case rq.Find():
+                picker = self._options if self._can_pick else None
+                return self._keeper.find(request.search, self._current, picker)
+            case rq.Open():
+                self._open(self._keeper.named(request.name))
+            case rq.Rename():
+                self._keeper.named(request.name).rename(request.title)
+            case rq.Delete():
+                self._delete(self._keeper.named(request.name))
             case rq.Switch():
                 self._current = self._pane(request.to)
             case rq.Agents() if self._can_pick:
@@ -141,21 +173,73 @@ class AgentChat(BaseWidget):
     def _show(self, session: Session, *, is_owned: bool = True) -> None:
         self._current = self._add(session, is_owned=is_owned)
 
-    def _next_session(self, target: Any) -> Session:
+    def _begin(self, target: str | None) -> None:
         if self._again:
-            return self._again()
-        if self._current is None:
-            return Session(target, **self._first_options)
-        controller = self._current.controller
-        address = controller.address if target is None else locate(target)
-        latest_first = (controller, *(pane.controller for pane in reversed(self._panes)))
-        unused = (path for path in journals(self._options["journal"]) if not path.exists())
-        return next_session(
-            address,
-            controller.snapshot(),
-            next(unused) if self._options["journal"] else None,
-            same_agent=next((c.snapshot() for c in latest_first if is_with(c, address)), None),
+            return self._show(self._again())
+        address = (
+            self._current.controller.address if self._current and not target else locate(target)
         )
+        earlier = self._latest_with(address)
+        if self._current:
+            now, same = (
+                self._current.controller.snapshot(),
+                earlier.controller.snapshot() if earlier else None,
+            )
+            return self._show(next_session(address, now, self._free_journal(), same_agent=same))
+        if earlier:  # The picker's first choice goes on in its journal.
+            self._current = earlier
+            return None
+        options, first = dict(self._first_options), self._options["journal"]
+        if first and self._panes and not options.get("headers"):
+            options["journal"] = self._free_journal()
+        return self._show(Session(target, **options))
+
+    def _fork(self, request: rq.Fork) -> None:
+        """A fork that only moves to another agent takes the place of the one that it was."""
+        pane = self._pane(request.pane)
+        conversation = pane.controller.snapshot().conversation
+        is_moving = request.target is not None and not conversation.is_begun
+        original = self._originals.get(pane.key) if is_moving else None
+        source = original or pane
+        fork = source.session.fork(request.turn, request.target, journal=self._free_journal())
+        for turn in conversation.turns[request.turn :][:1]:
+            for key, file in zip(request.keys, turn.attachments, strict=False):
+                self._files.uploads.keep(key, file)
+        self._show(fork)
+        self._originals[self._panes[-1].key] = source
+        if original:
+            self._remove(pane)
+
+    def _open(self, kept: KeptConversation) -> None:
+        if pane := self._keeper.pane_with(kept):
+            self._current = pane
+        else:
+            same = (
+                p.controller for p in self._latest_first if p.controller.address.label == kept.agent
+            )
+            self._show(reopened(kept, self._options, next(same, None)))
+
+    def _delete(self, kept: KeptConversation) -> None:
+        if pane := self._keeper.pane_with(kept):
+            if pane is self._current:
+                self._begin(None)
+            self._remove(pane)
+        kept.delete()
+        if self._keeper.last and self._keeper.last.name == kept.path.name:
+            self._keeper.last = None
+
+    @property
+    def _latest_first(self) -> list[Pane]:
+        return [*self._shown(), *reversed(self._panes)]
+
+    def _latest_with(self, address: Address) -> Pane | None:
+        return next(
+            (pane for pane in self._latest_first if is_with(pane.controller, address)), None
+        )
+
+    def _free_journal(self) -> Path | None:
+        first = self._options["journal"]
+        return next(path for path in journals(first) if not path.exists()) if first else None
 
     def _reopen_later_journals(self, target: Any) -> None:
         """Running the cell again shows the conversation that was on screen last."""

@@ -7,7 +7,7 @@ from ..backends.options import Option, Options, definitions
 
 
 class Look(TypedDict, total=False):
-    """How a widget looks, and what it leaves in the notebook file."""
+    """How a widget looks, and what it leaves in the notebook file and on the disk."""
 
     title: Annotated[str | None, Option("The header's text. By default, the agent's name.")]
     height: Annotated[int | str, Option("Pixels, 200 or more, or a CSS length.", 540)]
@@ -18,7 +18,11 @@ class Look(TypedDict, total=False):
     placeholder: Annotated[str | None, Option("The hint in the empty prompt box.")]
     layout: Annotated[Any, Option("An ipywidgets Layout, or a dict of its attributes.")]
     static_copy: Annotated[
-        bool, Option("False keeps the transcript out of the notebook file.", True)
+        bool,
+        Option("False keeps the transcript out of the notebook file, and ends autosave.", True),
+    ]
+    autosave: Annotated[
+        bool, Option("False keeps its conversations out of your data folder.", True)
     ]
 
 

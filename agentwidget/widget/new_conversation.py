@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-__lazy_modules__ = ["agentwidget.workspace.targets"]
+__lazy_modules__ = ["agentwidget.library.kept", "agentwidget.workspace.targets"]
 
+import contextlib
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from ..backends.base import Address
+from ..backends.options import Options, inherited
+from ..conversation.errors import AgentError
 from ..conversation.secrets import unmarked
+from ..library.kept import KeptConversation
 from ..session.controller import Controller
 from ..session.origin import inherited_options
-from ..session.session import Session, give_own_thread
+from ..session.session import SAVED_OPTIONS, Session, give_own_thread
 from ..session.snapshot import Snapshot
+from ..storage import conversation_file
 from ..workspace.targets import Target
 
 
@@ -32,6 +37,27 @@ def next_session(
     session = Session(target, **inherited_options(last, same_agent), history=told, journal=journal)
     give_own_thread(session)
     return session
+
+
+def reopened(kept: KeptConversation, options: Options, same_agent: Controller | None) -> Session:
+    """With the options of the widget's latest conversation with its agent, if there is one."""
+    if same_agent is None:
+        return kept.continued(None, inherited(options, "any"), gives_thread=False)
+    now = same_agent.snapshot()
+    own = {name: v for name, v in inherited_options(now, now).items() if name not in SAVED_OPTIONS}
+    return kept.continued(same_agent.address, own, gives_thread=True)
+
+
+def picked_before(options: Options) -> Iterator[Session]:
+    """The conversations in a picker's journals. The first has its options, as it had before."""
+    for number, path in enumerate(itertools.takewhile(Path.exists, journals(options["journal"]))):
+        # No headers are sent to an address from a file. Picking that agent opens its journal.
+        if number == 0 and options["headers"]:
+            continue
+        scopes: list[Any] = ["any", "agent"] if number == 0 else ["any"]
+        with contextlib.suppress(AgentError):
+            if not (header := conversation_file.read(path).header).in_kernel:
+                yield Session(header.target, **inherited(options, *scopes), journal=path)
 
 
 def is_with(controller: Controller, picked: Address) -> bool:

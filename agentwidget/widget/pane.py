@@ -46,8 +46,10 @@ class Pane:
         """The pane as the patches so far describe it."""
         return SetPane(self.key, self._agent, self.page(len(self._turns)))
 
-    def page(self, before: int) -> list[TurnView]:
-        """The turns just before an index: at least one, and few enough to draw at once."""
+    def page(self, before: int, to: int | None = None) -> list[TurnView]:
+        """The turns just before an index: back `to` another, or else few enough to draw at once."""
+        if to is not None:
+            return list(map(self._view, range(to, min(before, len(self._turns)))))
         views: list[TurnView] = []
         room = _PAGE_CHARS
         for index in reversed(range(min(before, len(self._turns)))[-_PAGE_TURNS:]):

@@ -270,6 +270,44 @@ class OtherConversation(Data, frozen=True):
     status: Status
 
 
+class KeptView(Data, frozen=True):
+    """A conversation in the library. `pane` is its key, if it is open in this widget."""
+
+    name: str
+    title: str
+    agent: str
+    turns: int
+    status: str
+    updated: float
+    pane: int | None
+    excerpt: str | None = None
+
+
+class FoundTurn(Data, frozen=True):
+    """A turn of the open conversation that a search has found."""
+
+    index: int
+    excerpt: str
+
+
+class Found(Data, frozen=True):
+    """What a search finds, and how many more of each kind it has left out."""
+
+    kept: list[KeptView]
+    more_kept: int
+    turns: list[FoundTurn]
+    more_turns: int
+
+
+class Origin(Data, frozen=True):
+    """Where a conversation's first `turns` are from. `original` is a pane's key."""
+
+    turns: int
+    text: str
+    original: int | None
+    can_move: bool
+
+
 class HeldConversation(Data, frozen=True):
     """A conversation that the agent's server holds. `began` is in epoch seconds."""
 
@@ -326,13 +364,20 @@ class _Patch(Data, frozen=True, tag_field="op"):
 
 
 class Shell(_Patch, frozen=True, tag="shell"):
-    """Sets what stands around the panes."""
+    """Sets what stands around the panes.
+
+    `last` is the conversation to offer, and `unkept` says why conversations are not being kept.
+    """
 
     mode: Literal["chat", "pick", "compare", "rerun"]
     panes: list[int]
     others: list[OtherConversation]
     rounds: list[Round]
     problem: str | None
+    origin: Origin | None = None
+    keeps: bool = False
+    last: KeptView | None = None
+    unkept: str | None = None
 
 
 class SetPane(_Patch, frozen=True, tag="pane"):

@@ -64,10 +64,10 @@ class Publisher:
             if patches or replies:
                 self._stream.write([*patches, *replies])
 
-    def send_earlier(self, pane: Pane, before: int) -> None:
+    def send_earlier(self, pane: Pane, before: int, to: int | None) -> None:
         with self.lock:  # Held throughout, or a patch to these turns could overtake them.
             self.flush()
-            self._stream.write([AddEarlier(pane.key, pane.page(before))])
+            self._stream.write([AddEarlier(pane.key, pane.page(before, to))])
 
     def catch_up(self, after: int | None) -> None:
         """Answer a page that has everything up to a number, or nothing at all."""

@@ -74,6 +74,25 @@ class Switch(Command, frozen=True):
     to: int
 
 
+class Open(Command, frozen=True):
+    """Shows a kept conversation."""
+
+    name: str
+
+
+class Rename(Command, frozen=True):
+    """Gives a kept conversation a title."""
+
+    name: str
+    title: str
+
+
+class Delete(Command, frozen=True):
+    """Deletes a kept conversation."""
+
+    name: str
+
+
 class Continue(Command, frozen=True):
     """Goes on with a rerun."""
 
@@ -104,6 +123,17 @@ class Rejoin(PaneCommand, frozen=True):
     """Returns to a turn's run."""
 
     turn: Count
+
+
+class Fork(PaneCommand, frozen=True):
+    """Starts a conversation with the turns before this one, with this agent or another.
+
+    The turn's files are kept under `keys`, as uploads are.
+    """
+
+    turn: Count
+    target: str | None = None
+    keys: list[str] = field(default_factory=list)
 
 
 class Choice(Data, frozen=True):
@@ -190,6 +220,12 @@ class Read(Query, frozen=True):
     size: Count
 
 
+class Find(Query, frozen=True):
+    """Asks for the kept conversations, and for the open one's turns, that have these words."""
+
+    search: str
+
+
 class Differences(Query, frozen=True):
     """Asks where the columns differ."""
 
@@ -203,9 +239,10 @@ class PaneQuery(Query, frozen=True):
 
 
 class Earlier(PaneQuery, frozen=True):
-    """Asks for the turns before an index."""
+    """Asks for some turns before an index, or for all of those back `to` another."""
 
     before: Count
+    to: Count | None = None
 
 
 class Call(PaneQuery, frozen=True):
@@ -340,6 +377,11 @@ Request = (
     | Discard
     | New
     | Switch
+    | Open
+    | Rename
+    | Delete
+    | Fork
+    | Find
     | Continue
     | Connect
     | Stop

@@ -8,7 +8,6 @@ __lazy_modules__ = [
     "agentwidget.files.pictures",
 ]
 
-import os
 import sys
 from typing import Any
 
@@ -17,9 +16,8 @@ from ..conversation.file import File
 from ..files.attach import attachment
 from ..files.frames import is_frame
 from ..files.pictures import is_figure, is_picture
+from . import host
 from .protocol import Variable
-
-_SET_BY_VOILA = ("VOILA_KERNEL_ID", "VOILA_BASE_URL", "VOILA_REQUEST_URL", "VOILA_PREHEAT")
 
 
 class Variables:
@@ -45,7 +43,7 @@ class Variables:
         return attachment(value, name)
 
     def _values(self) -> dict[str, Any]:
-        if self._namespace is None or _is_voila():
+        if self._namespace is None or host.is_voila():
             raise UsageError(
                 "Variables are not offered here, as this page may serve other people. Attach a "
                 "file, or pass files= in Python."
@@ -62,20 +60,6 @@ def _variable(name: object, value: object) -> Variable | None:
 
 
 def _own_namespace(shell: Any) -> dict[str, Any] | None:
-    """None unless the host is known to be an editor."""
-    marimo: Any = sys.modules.get("marimo")
-    mode = marimo.app_meta().mode if hasattr(marimo, "app_meta") else None
-    if mode in ("edit", "run"):
-        return vars(sys.modules["__main__"]) if mode == "edit" else None
-    is_editor = (
-        # What runs a notebook for others, as nbclient does, has nobody to answer `input()`.
-        getattr(shell, "parent_header", {}).get("content", {}).get("allow_stdin")
-        or "DATABRICKS_RUNTIME_VERSION" in os.environ
-        or "google.colab" in sys.modules
-    )
-    return shell.user_ns if shell and is_editor else None
-
-
-def _is_voila() -> bool:
-    is_server = os.environ.get("SERVER_SOFTWARE", "").startswith("voila")
-    return is_server or any(name in os.environ for name in _SET_BY_VOILA)
+    if not host.is_personal(shell):
+        return None
+    return vars(sys.modules["__main__"]) if host.marimo_mode() else shell.user_ns

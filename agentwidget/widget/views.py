@@ -67,8 +67,8 @@ def head_view(turn: TurnState) -> Head:
 
 
 def title_of(turn: TurnState) -> str:
-    """A turn in a list. A prompt may be files alone."""
-    return (turn.prompt.strip() or ", ".join(file_view(f).name for f in turn.attachments))[:100]
+    """A turn in a list."""
+    return turn.title[:100]
 
 
 def status_of(now: Snapshot) -> str:

@@ -277,6 +277,26 @@ export interface Round {
   runs: number;
 }
 
+/** Where a conversation's first `turns` are from. `original` is a pane's key. */
+export interface Origin {
+  turns: number;
+  text: string;
+  original: number | null;
+  canMove: boolean;
+}
+
+/** A conversation in the library. `pane` is its key, if it is open in this widget. */
+export interface KeptView {
+  name: string;
+  title: string;
+  agent: string;
+  turns: number;
+  status: string;
+  updated: number;
+  pane: number | null;
+  excerpt?: string | null;
+}
+
 /** Sets what stands around the panes. */
 export interface Shell {
   op: "shell";
@@ -285,6 +305,10 @@ export interface Shell {
   others: OtherConversation[];
   rounds: Round[];
   problem: string | null;
+  origin?: Origin | null;
+  keeps?: boolean;
+  last?: KeptView | null;
+  unkept?: string | null;
 }
 
 /** Sets a whole pane. */
@@ -332,6 +356,20 @@ export interface AgentList {
   host: string;
   agents: ListedAgent[];
   problems: string[];
+}
+
+/** A turn of the open conversation that a search has found. */
+export interface FoundTurn {
+  index: number;
+  excerpt: string;
+}
+
+/** What a search finds, and how many more of each kind it has left out. */
+export interface Found {
+  kept: KeptView[];
+  moreKept: number;
+  turns: FoundTurn[];
+  moreTurns: number;
 }
 
 /** A conversation that the agent's server holds. `began` is in epoch seconds. */
@@ -538,6 +576,7 @@ export type Patch =
   SetAgent | AddTurn | AddEarlier | SetHead | SetPart | Append | Shell | SetPane | AddBytes | Reply;
 
 export type PaneRequest =
+  | { type: "fork"; turn: number; target?: string | null; keys?: string[] }
   | { type: "connect" }
   | { type: "stop"; turn: number }
   | { type: "retry"; turn: number }
@@ -560,7 +599,7 @@ export type PaneRequest =
       comment: string | null;
       correction: string | null;
     }
-  | { type: "earlier"; before: number }
+  | { type: "earlier"; before: number; to?: number | null }
   | { type: "call"; turn: number; key: string; room: number }
   | { type: "fetch"; turn: number; key: string }
   | { type: "held" }
@@ -603,6 +642,10 @@ export type WidgetRequest =
   | { type: "discard"; keys: string[] }
   | { type: "new"; target?: string | null }
   | { type: "switch"; to: number }
+  | { type: "open"; name: string }
+  | { type: "rename"; name: string; title: string }
+  | { type: "delete"; name: string }
+  | { type: "find"; search: string }
   | { type: "continue" }
   | { type: "agents" }
   | { type: "chunk"; name: string }
@@ -621,6 +664,10 @@ export const COMMANDS: Request["type"][] = [
   "discard",
   "new",
   "switch",
+  "open",
+  "rename",
+  "delete",
+  "fork",
   "continue",
   "connect",
   "stop",

@@ -1,8 +1,7 @@
 import type { Signal } from "@preact/signals";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { useDrop } from "../files/choosing";
-import { Picker } from "../panels/Picker";
-import { Sheets } from "../panels/Sheets";
+import { Picker, Sheets } from "../panels/Sheets";
 import type { Store } from "../store";
 import type { Look } from "../traits";
 import { lazy } from "../ui/chunks";
@@ -17,6 +16,8 @@ import { useHostTheme } from "./theme";
 import { useView, View, ViewContext } from "./view";
 
 const Viewer = lazy<typeof import("../chunks/viewer")>("viewer");
+
+const LastConversation = lazy<typeof import("../chunks/last")>("last");
 
 interface Props {
   store: Store;
@@ -87,7 +88,7 @@ export function App({ store, look, host }: Props) {
 
 function Body() {
   const view = useView();
-  const mode = view.store.shell.value?.mode;
+  const { mode, last } = view.store.shell.value ?? {};
   const [pane] = view.store.panes.value;
   if (!mode) return <Busy>Waiting for the kernel</Busy>;
   if (!pane) return <Picker />;
@@ -95,6 +96,7 @@ function Body() {
   return (
     <div class="body">
       <div class="main" inert={view.sheet.value !== null}>
+        {last && <LastConversation last={last} />}
         {isComparison ? <Comparison /> : <Transcript key={pane.key} pane={pane} />}
         <Composer />
       </div>

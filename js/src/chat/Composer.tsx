@@ -1,4 +1,4 @@
-import { useRef } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import { AttachButton, paste } from "../files/choosing";
 import type { Pane } from "../store";
 import { lazy } from "../ui/chunks";
@@ -14,19 +14,21 @@ const DOUBLE_PRESS_MS = 500;
 const WAITING =
   "A call is waiting for your decision. Use the buttons on its card; your draft is kept.";
 const RUNNING = "The agent is still answering. Your draft is kept until it has finished.";
-const GONE =
-  "The kernel has restarted or shut down. Run this cell again: with `journal=`, the conversation goes on.";
+const RESTARTED = "The kernel has restarted or shut down. Run this cell again";
+const GONE = `${RESTARTED}: with \`journal=\`, the conversation goes on.`;
+const GONE_BUT_KEPT = `${RESTARTED}, and it offers this conversation.`;
 
 export function Composer() {
   const view = useView();
   const panes = view.store.panes.value;
-  const mode = view.store.shell.value?.mode;
+  const { mode, keeps, unkept } = view.store.shell.value ?? {};
+  const [isUnkeptRead, setUnkeptRead] = useState(false);
   const refusal = view.refusal.value;
   const isAny = (status: string) => panes.some((pane) => pane.status.value === status);
   const isStale =
     (refusal === WAITING && !isAny("interrupted")) || (refusal === RUNNING && !isAny("running"));
   const isGone = view.store.link.isGone.value;
-  const notice = isGone ? GONE : isStale ? null : refusal;
+  const notice = isGone ? (keeps ? GONE_BUT_KEPT : GONE) : isStale ? null : refusal;
   const { problem } = view.attachments;
   function dismiss() {
     problem.value = "";
@@ -37,6 +39,9 @@ export function Composer() {
       <Notice text={notice} isError={notice !== WAITING && notice !== RUNNING} />
       <Notice text={problem.value}>
         <IconButton icon="close" label="Dismiss" onClick={dismiss} />
+      </Notice>
+      <Notice text={isUnkeptRead ? null : unkept} isError={false}>
+        <IconButton icon="close" label="Dismiss" onClick={() => setUnkeptRead(true)} />
       </Notice>
       {panes.map((pane) => (
         <Standing key={pane.key} pane={pane} isNamed={panes.length > 1} />

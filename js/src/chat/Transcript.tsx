@@ -1,3 +1,4 @@
+import { Fragment } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Pane } from "../store";
 import { lazy } from "../ui/chunks";
@@ -11,6 +12,7 @@ import { TurnRow } from "./Turn";
 import { once, useView } from "./view";
 
 const Held = lazy<typeof import("../chunks/held")>("held");
+const Origin = lazy<typeof import("../chunks/origin")>("origin");
 
 export function Transcript({ pane, isSaved = false }: { pane: Pane; isSaved?: boolean }) {
   const view = useView();
@@ -20,6 +22,7 @@ export function Transcript({ pane, isSaved = false }: { pane: Pane; isSaved?: bo
   const { scroller, isAway, follower } = useFollowing(pause);
   const turns = pane.turns.value;
   const first = turns[0]?.index ?? 0;
+  const origin = view.store.shell.value?.origin;
   const earlier = useAction();
   const fromEnd = useRef<number | null>(null);
 
@@ -37,6 +40,13 @@ export function Transcript({ pane, isSaved = false }: { pane: Pane; isSaved?: bo
     if (box && fromEnd.current !== null) box.scrollTop = box.scrollHeight - fromEnd.current;
     fromEnd.current = null;
   }, [first]);
+
+  const sought = view.sought.value;
+  useLayoutEffect(() => {
+    if (!sought) return;
+    follower.show(scroller.current?.querySelectorAll<HTMLElement>(".turn")[sought.index - first]);
+    view.sought.value = null;
+  }, [sought]);
 
   function showEarlier() {
     const box = scroller.current;
@@ -64,8 +74,12 @@ export function Transcript({ pane, isSaved = false }: { pane: Pane; isSaved?: bo
               Show earlier <span class="muted">{count(first, "turn")}</span>
             </button>
           )}
+          {origin?.turns === 0 && first === 0 && <Origin origin={origin} />}
           {turns.map((turn) => (
-            <TurnRow key={turn.index} {...{ pane, turn, isSaved }} isLast={turn === turns.at(-1)} />
+            <Fragment key={turn.index}>
+              <TurnRow {...{ pane, turn, isSaved }} isLast={turn === turns.at(-1)} />
+              {origin?.turns === turn.index + 1 && <Origin origin={origin} />}
+            </Fragment>
           ))}
           <Ending pane={pane} isSaved={isSaved} />
         </div>

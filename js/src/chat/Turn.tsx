@@ -8,6 +8,7 @@ import { ExternalLink } from "../ui/ExternalLink";
 import { unmarked } from "../ui/format";
 import { IconButton } from "../ui/Icon";
 import { Busy, Notice } from "../ui/Notice";
+import { ForkButton } from "./ForkButton";
 import { Parts } from "./Parts";
 import { AgainButton, RetryWarning } from "./Retry";
 import { TurnFooter } from "./TurnFooter";
@@ -51,6 +52,7 @@ function Prompt({ pane, turn }: TurnProps) {
   const revise = () => view.revise(turn.head.value);
   return (
     <div class="asked">
+      {isChat && !isRecording && <ForkButton pane={pane} head={turn.head.value} />}
       {isRevisable && view.revising.value === null && (
         <IconButton icon="pencil" label="Revise prompt" class="quiet" onClick={revise} />
       )}

@@ -68,6 +68,16 @@ class Follower {
     this.keepUp();
   }
 
+  /** Goes to a turn, and stays there. */
+  show(turn: HTMLElement | undefined) {
+    const { box } = this;
+    if (!box || !turn) return;
+    [this.isFollowing, this.opener, this.attended] = [false, null, null];
+    box.scrollTop += turn.getBoundingClientRect().top - box.getBoundingClientRect().top - MARGIN_PX;
+    turn.animate({ background: ["var(--wait-ground)", "transparent"] }, 2000);
+    this.note(box);
+  }
+
   /** For the scrolling element. */
   readonly handlers = {
     onScroll: () => {

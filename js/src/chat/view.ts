@@ -7,7 +7,7 @@ import type { FileView, Head } from "../protocol";
 import type { Pane, Store } from "../store";
 import type { Look } from "../traits";
 
-export type Sheet = "agents" | "settings" | "export";
+export type Sheet = "agents" | "fork" | "conversations" | "settings" | "export";
 
 export class View {
   readonly draft = signal("");
@@ -20,6 +20,8 @@ export class View {
   /** The file that is enlarged. It has no pane until it has been sent. */
   readonly viewing = signal<{ file: FileView; pane?: Pane } | null>(null);
   readonly sheet = signal<Sheet | null>(null);
+  /** The turn that a search has found, to scroll to. */
+  readonly sought = signal<{ index: number } | null>(null);
   readonly isPresenting = signal(false);
   /** Counts the reader's own actions, after which the transcript follows again. */
   readonly actions = signal(0);

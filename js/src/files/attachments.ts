@@ -51,6 +51,16 @@ export class Attachments {
     }
   }
 
+  /** Files that the kernel holds already, each under its key. */
+  adopt(keys: string[], files: FileView[]) {
+    const items = files.map((file, at) => ({
+      ...attachment(file.name, file.size, file),
+      key: keys[at] ?? "",
+      ready: Promise.resolve(),
+    }));
+    this.all.value = [...this.all.value, ...items];
+  }
+
   has(item: Attachment) {
     return [...this.all.peek(), ...this.setAside].includes(item);
   }

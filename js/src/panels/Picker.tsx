@@ -1,29 +1,19 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { useView } from "../chat/view";
-import type { AgentList, Request } from "../protocol";
-import { count, unmarked } from "../ui/format";
+import type { AgentList } from "../protocol";
+import { count } from "../ui/format";
 import { Busy, Notice } from "../ui/Notice";
-import { useAction, useQuery } from "../ui/requests";
+import { useQuery } from "../ui/requests";
+import { Conversations } from "./Conversations";
+import { useChoice } from "./choice";
 import { type Row, rowsFor } from "./picker-rows";
 
 const MOST_SHOWN = 200;
 
-function useChoice() {
-  const view = useView();
-  const action = useAction();
-  async function choose(request: Request) {
-    if (await action.run(() => view.store.request(request))) {
-      view.sheet.value = view.refusal.value = null;
-      view.leaveRevising();
-      view.focusNext();
-    }
-  }
-  return { choose, error: action.error };
-}
-
 const targetOf = (row: Row) => (typeof row === "string" ? row : row.target);
 
-export function Picker() {
+/** With `forkAt`, the agent that is picked takes the turns before that one along. */
+export function Picker({ forkAt }: { forkAt?: number }) {
   const { store } = useView();
   const [search, setSearch] = useState("");
   const [attempt, setAttempt] = useState(0);
@@ -31,7 +21,12 @@ export function Picker() {
   const [moved, setMoved] = useState<string>();
   const { value, error } = useQuery(() => store.request<AgentList>({ type: "agents" }), [attempt]);
   const choice = useChoice();
-  const open = (target: string) => choice.choose({ type: "new", target });
+  const pane = store.panes.value[0]?.key;
+  const isMoving = pane !== undefined && forkAt !== undefined;
+  const open = (target: string) =>
+    choice.choose(
+      isMoving ? { type: "fork", pane, turn: forkAt, target } : { type: "new", target },
+    );
   const found = rowsFor(search, value);
   const rows = found.slice(0, MOST_SHOWN);
   const targets = rows.map(targetOf);
@@ -68,7 +63,7 @@ export function Picker() {
       />
       <Notice text={choice.error} />
       <div class="options" ref={list}>
-        {!search && <Conversations />}
+        {!isMoving && <Conversations search={search} />}
         {value && (
           <p class="label">
             {count(value.agents.length, "agent")} in {value.host}
@@ -120,31 +115,5 @@ function Option({ row, isMarked, open }: OptionProps) {
         </>
       )}
     </button>
-  );
-}
-
-export function Conversations() {
-  const others = useView().store.shell.value?.others ?? [];
-  const { choose, error } = useChoice();
-  if (others.length === 0) return null;
-  return (
-    <div class="conversations">
-      <p class="label">Earlier conversations</p>
-      <Notice text={error} />
-      {others.map(({ key, name, prompt, turns, status }) => (
-        <button
-          key={key}
-          type="button"
-          class="option"
-          onClick={() => choose({ type: "switch", to: key })}
-        >
-          <strong dir="auto">{unmarked(prompt)}</strong>
-          <span class="about">{name}</span>
-          {status === "running" && <span class="badge">running</span>}
-          {status === "interrupted" && <span class="badge">needs a decision</span>}
-          <span class="muted">{count(turns, "turn")}</span>
-        </button>
-      ))}
-    </div>
   );
 }

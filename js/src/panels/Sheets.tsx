@@ -4,20 +4,32 @@ import { useView } from "../chat/view";
 import type { Pane } from "../store";
 import { lazy } from "../ui/chunks";
 import { IconButton } from "../ui/Icon";
-import { Conversations, Picker } from "./Picker";
 
+export const Picker = lazy<typeof import("../chunks/picker")>("picker");
+const Conversations = lazy<typeof import("../chunks/conversations")>("conversations");
 const Export = lazy<typeof import("../chunks/export")>("export");
 const Settings = lazy<typeof import("../chunks/settings")>("settings");
 
 /** The panel that covers the conversation, if one is open. */
 export function Sheets({ pane }: { pane: Pane }) {
   const view = useView();
-  const canPick = view.store.shell.value?.mode === "pick";
   switch (view.sheet.value) {
     case "agents":
       return (
-        <Frame key="agents" title={canPick ? "Switch agent" : "Conversations"}>
-          {canPick ? <Picker /> : <Conversations />}
+        <Frame key="agents" title="Switch agent">
+          <Picker />
+        </Frame>
+      );
+    case "fork":
+      return (
+        <Frame key="fork" title="Fork to another agent">
+          <Picker forkAt={view.store.shell.value?.origin?.turns} />
+        </Frame>
+      );
+    case "conversations":
+      return (
+        <Frame key="conversations" title="Conversations">
+          <Conversations />
         </Frame>
       );
     case "settings":

@@ -39,7 +39,18 @@ export function useChoice(size: number) {
 
 /** It has its height from the start, so that nothing moves when the controls arrive. */
 export function Bar(props: ControlsProps) {
-  const { total, choice: { size } } = props;
+  const {
+    total,
+    choice: { size },
+  } = props;
   const Controls = useChunk<typeof import("../chunks/tables")>("tables").exports?.default;
-  return <div class="table-bar">{Controls ? <Controls {...props} /> : total > size && `The first ${size} of ${count(total, "row")}`}</div>;
+  return (
+    <div class="table-bar">
+      {Controls ? (
+        <Controls {...props} />
+      ) : (
+        total > size && `The first ${size} of ${count(total, "row")}`
+      )}
+    </div>
+  );
 }

@@ -59,7 +59,12 @@ export function Controls(props: ControlsProps) {
         {(action.isBusy || rows.isBusy) && <Icon name="spinner" />}
         <CopyButton label="Copy table" text={copy} />
         <IconButton icon="download" label="Download CSV" onClick={() => action.run(save)} />
-        <IconButton icon="table" class="debug" label="Take as a DataFrame" onClick={() => action.run(take)} />
+        <IconButton
+          icon="table"
+          class="debug"
+          label="Take as a DataFrame"
+          onClick={() => action.run(take)}
+        />
       </span>
       {props.isCut && !isWhole && (
         <button type="button" class="button more" onClick={() => setWhole(true)}>

@@ -18,8 +18,7 @@ export function fileSize(bytes: number) {
 export function moment(seconds: number) {
   const date = new Date(seconds * 1000);
   const time = `at ${date.toLocaleTimeString()}`;
-  const isToday = date.toDateString() === new Date().toDateString();
-  return isToday
+  return isToday(date)
     ? time
     : `on ${date.toLocaleDateString(undefined, { dateStyle: "medium" })} ${time}`;
 }
@@ -27,4 +26,16 @@ export function moment(seconds: number) {
 /** Without the suffix by which the kernel puts a hidden secret back when the text is sent. */
 export function unmarked(text: string) {
   return text.replace(/(?<=\[hidden\])\{[0-9a-f]{8}\}/g, "");
+}
+
+/** Epoch seconds as the time if that is today, and otherwise as the date. */
+export function day(seconds: number) {
+  const date = new Date(seconds * 1000);
+  return isToday(date)
+    ? date.toLocaleTimeString(undefined, { timeStyle: "short" })
+    : date.toLocaleDateString(undefined, { dateStyle: "medium" });
+}
+
+function isToday(date: Date) {
+  return date.toDateString() === new Date().toDateString();
 }

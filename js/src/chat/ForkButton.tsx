@@ -1,0 +1,19 @@
+import type { Head } from "../protocol";
+import type { Pane } from "../store";
+import { IconButton } from "../ui/Icon";
+import { once, useView } from "./view";
+
+/** The turn's prompt and files go into the new conversation's box, to be tried again. */
+export function ForkButton({ pane, head }: { pane: Pane; head: Head }) {
+  const view = useView();
+  async function fork() {
+    const keys = head.attachments.map(() => Math.random().toString(36).slice(2));
+    await pane.request({ type: "fork", turn: head.index, keys });
+    view.leaveRevising();
+    view.draft.value = [view.draft.value, head.prompt].filter(Boolean).join("\n");
+    view.attachments.adopt(keys, head.attachments);
+    view.focusNext();
+  }
+  const onClick = once(() => view.attempt(fork()));
+  return <IconButton icon="fork" label="Fork" class="quiet debug" onClick={onClick} />;
+}

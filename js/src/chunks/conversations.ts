@@ -1,0 +1,1 @@
+export { Conversations as default } from "../panels/Conversations";

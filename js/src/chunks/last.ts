@@ -1,0 +1,1 @@
+export { LastConversation as default } from "../chat/LastConversation";

@@ -1,0 +1,1 @@
+export { OriginNote as default } from "../chat/OriginNote";
