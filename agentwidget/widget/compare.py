@@ -23,11 +23,14 @@ from ..session.runner import require_takes
 from ..session.session import Session
 from ..session.turn import Turn
 from ..session.turn_job import TurnJob
-from ..workbench.comparison import Differences, differences
-from ..workbench.rerun import Rerun
+from ..workbench.column_labels import column_labels
+from ..workbench.comparison import Differences, verdict
+from ..workbench.rerun import Rerun, prompts_of
 from . import requests as rq
 from .base_widget import BaseWidget
+from .columns import Columns
 from .look import LOOK, ChatOptions, split_look
+from .new_conversation import next_session
 from .pane import Pane
 from .protocol import Round, Shell
 from .views import title_of
@@ -64,13 +67,13 @@ class Compare(BaseWidget):
         sessions = [t if isinstance(t, Session) else Session(t, **own) for t in targets]
         if len(set(sessions)) < len(sessions):
             raise UsageError("The same Session is in two columns. Give each its own.")
-        self._rounds: list[Sequence[int]] = []
-        """For each prompt, the index of its turn in each column."""
         self._rerun: Rerun | None = None
         self._advancing: threading.Thread | None = None
         self._problem: str | None = None
-        for target, session in zip(targets, sessions, strict=True):
-            self._add(session, is_owned=session is not target)
+        self._current = Columns(
+            [self._add(s, is_owned=s is not t) for s, t in zip(sessions, targets, strict=True)]
+        )
+        self._conversations = [self._current]
         super().__init__(look)
 
     @classmethod
@@ -83,7 +86,9 @@ class Compare(BaseWidget):
         >>> Compare.rerun("refund.jsonl", "apps/new")
         """
         look, own = split_look(options)
-        rerun = Rerun(path, target, **own)
+        if not prompts_of(saved := Session.load(path)):
+            raise UsageError(f"{path} has no prompt to ask again. Check the path.")
+        rerun = Rerun(saved, target, **own)
         compare = cls(rerun.saved, rerun.session, **look)
         compare._owned += compare._panes
         compare._rerun = rerun
@@ -92,31 +97,34 @@ class Compare(BaseWidget):
 
     @property
     def sessions(self) -> list[Session]:
-        """The conversation of each column."""
-        return [pane.session for pane in self._panes]
+        """The conversation that each column shows."""
+        return [pane.session for pane in self._shown()]
 
     def ask(self, prompt: str = "", *, files: object = None) -> list[Turn]:
         """Send a prompt to every agent at once. A failure shows in that turn's `status`.
 
         >>> old, new = compare.ask("Where is order 1041?")
         """
-        for pane in self._panes:
+        columns = self._current
+        for pane in columns.panes:
             if recalling := pane.controller.recalling:
                 recalling.join()
         with self._settling(), contextlib.ExitStack() as stack:
-            jobs = self._ask_all(prompt, () if files is None else attachments(files))
-            for pane, job in zip(self._panes, jobs, strict=True):
+            started = self._ask_all(columns, prompt, () if files is None else attachments(files))
+            jobs = list(zip(columns.panes, started, strict=True))
+            for pane, job in jobs:
                 stack.callback(pane.controller.stop, job)  # A kernel interrupt is Stop.
-            for job in jobs:
+            for _, job in jobs:
                 job.join()
-        return [session.turns[job.turn] for session, job in zip(self.sessions, jobs, strict=True)]
+        return [pane.session.turns[job.turn] for pane, job in jobs]
 
-    def differences(self, prompt: int = -1) -> dict[str, Any]:
-        """Where the calls and the answers to a prompt differ; by default, to the last one.
+    def differences(self, prompt: int | None = None) -> dict[str, Any]:
+        """Where the calls and the answers to one prompt differ, counted from 0.
 
         >>> compare.differences()["summary"]
 
-        It waits for a rerun to finish or pause.
+        With no `prompt`, the verdict covers them all, `differing` lists those that differ, and the
+        details are the last one's. It waits for a rerun to finish or pause.
         """
         if self._rerun and self._advancing:
             self._advancing.join()
@@ -126,28 +134,40 @@ class Compare(BaseWidget):
         return found
 
     def __repr__(self) -> str:
-        labels = (repr(pane.controller.snapshot().header.target) for pane in self._panes)
+        labels = (repr(pane.controller.snapshot().header.target) for pane in self._shown())
         return f"Compare({', '.join(labels)})"
 
     def _shown(self) -> list[Pane]:
-        return list(self._panes)
+        return self._current.panes
 
     def _shell(self, panes: list[int]) -> Shell:
+        columns = self._columns_with(panes[0])
         rounds = [
             Round(
                 prompt=title_of(turns[-1]),
                 is_over=all(turn.status != "running" for turn in turns),
                 runs=sum(len(turn.runs) + turn.index for turn in turns),
             )
-            for turns in self._paired()
+            for turns in self._paired(columns)
         ]
-        return Shell("rerun" if self._rerun else "compare", panes, [], rounds, self._problem)
+        if self._rerun:
+            return Shell("rerun", panes, [], rounds, self._problem, ["Saved", "New"])
+        others = [c.listed() for c in self._conversations[::-1] if c is not columns and c.rounds]
+        labels = column_labels([pane.controller for pane in columns.panes])
+        return Shell("compare", panes, others, rounds, None, labels)
 
     def _handle(self, request: rq.Command | rq.Query) -> Any:
         match request:
             case rq.Send() if not self._rerun:
-                with self._files.sending(request, self._panes[0]) as files:
-                    self._ask_all(request.text, files)
+                columns = self._columns_with(request.panes[0])
+                with self._files.sending(request, columns.panes[0]) as files:
+                    self._ask_all(columns, request.text, files)
+            case rq.New(target=None) if not self._rerun:
+                panes = [self._add(_successor(pane), is_owned=True) for pane in self._shown()]
+                self._conversations.append(Columns(panes))
+                self._current = self._conversations[-1]
+            case rq.Switch():
+                self._current = self._columns_with(request.to)
             case rq.Differences():
                 return self._differences(request.round)
             case rq.Continue() if self._rerun:
@@ -163,32 +183,35 @@ class Compare(BaseWidget):
         if self._is_open and self._rerun and self._may_advance(self._rerun):
             self._advance(self._rerun)
 
-    def _ask_all(self, prompt: str, files: Sequence[File]) -> list[TurnJob]:
+    def _columns_with(self, key: int) -> Columns:
+        pane = self._pane(key)
+        return next(columns for columns in self._conversations if pane in columns.panes)
+
+    def _ask_all(self, columns: Columns, prompt: str, files: Sequence[File]) -> list[TurnJob]:
         """To all or to none, so that the columns keep the same history."""
         if self._rerun:
             raise UsageError("A rerun asks only the saved prompts. Use Compare(a, b) to chat.")
         with contextlib.ExitStack() as stack:
-            for pane in self._panes:
+            for pane in columns.panes:
                 if agent := stack.enter_context(pane.controller.idle()).agent:
                     require_takes(agent, files)
-            jobs = [pane.controller.ask(prompt, files=files) for pane in self._panes]
-            self._rounds.append([job.turn for job in jobs])
+            jobs = [pane.controller.ask(prompt, files=files) for pane in columns.panes]
+            columns.rounds.append([job.turn for job in jobs])
         return jobs
 
-    def _paired(self) -> list[list[TurnState]]:
-        """For each prompt, every column's latest attempt at it."""
-        rounds = list(self._rerun.pairs if self._rerun else self._rounds)
-        columns = []
-        for pane, asked in zip(self._panes, zip(*rounds, strict=True), strict=False):
-            turns, firsts = pane.controller.snapshot().conversation.turns, set(asked)
-            columns.append([_latest(turns, index, firsts) for index in asked])
-        return [list(turns) for turns in zip(*columns, strict=True)]
+    def _paired(self, columns: Columns) -> list[Sequence[TurnState]]:
+        return self._rerun.pairs if self._rerun else columns.paired()
 
-    def _differences(self, prompt: int) -> Differences:
-        rounds = self._paired()
-        if not -len(rounds) <= prompt < len(rounds):
-            raise UsageError(f"{len(rounds)} prompts have been compared. Send one with ask().")
-        return differences(rounds[prompt])
+    def _differences(self, prompt: int | None) -> Differences:
+        columns = self._current
+        rounds = self._paired(columns)
+        if not -len(rounds) <= (prompt or 0) < len(rounds):
+            advice = self._problem or "Send one with ask()."
+            raise UsageError(f"{len(rounds)} prompts have been compared. {advice}")
+        if prompt is not None:
+            return columns.differences(prompt % len(rounds), rounds[prompt])
+        unasked = len(self._rerun.prompts) - len(rounds) if self._rerun else 0
+        return verdict([columns.differences(*each) for each in enumerate(rounds)], unasked)
 
     def _may_advance(self, rerun: Rerun) -> bool:
         active = self._panes[1].controller.snapshot().conversation.active
@@ -211,10 +234,6 @@ class Compare(BaseWidget):
                 self._advancing = start_thread(advance, "rerun")
 
 
-def _latest(turns: Sequence[TurnState], index: int, asked: set[int]) -> TurnState:
-    """The last retry of a turn. `asked` has the turns that are no retries."""
-    for later in turns[index + 1 :]:
-        if later.index in asked or later.prompt != turns[index].prompt:
-            break
-        index = later.index
-    return turns[index]
+def _successor(pane: Pane) -> Session:
+    now = pane.controller.snapshot()
+    return next_session(pane.controller.address, now, None, same_agent=now)

@@ -20,8 +20,8 @@ def common_blocks(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Block]:
     difflib takes cubic time on repetitive input, so its search gets a budget here. What is left
     when that is spent counts as changed.
     """
-    head = _common_length(a, b)
-    tail = _common_length(a[head:][::-1], b[head:][::-1])
+    head = common_length(a, b)
+    tail = common_length(a[head:][::-1], b[head:][::-1])
     blocks = [(0, 0, head), (len(a) - tail, len(b) - tail, tail)]
     counts = Counter(b)
     common = len(b) // 100 + 1 if len(b) > _LONG else len(b)  # difflib skips items above this.
@@ -39,6 +39,7 @@ def common_blocks(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Block]:
     return [*sorted(block for block in blocks if block[2]), (len(a), len(b), 0)]
 
 
-def _common_length(a: Sequence[Hashable], b: Sequence[Hashable]) -> int:
+def common_length(a: Sequence[Hashable], b: Sequence[Hashable]) -> int:
+    """How many items both begin with."""
     differing = (at for at, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
     return next(differing, min(len(a), len(b)))

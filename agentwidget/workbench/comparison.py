@@ -1,37 +1,42 @@
-"""Where several agents' turns for one prompt differ: in their tool calls and their answers."""
+"""Where several agents' turns differ. `Compare`, its reruns and `check` all judge by this."""
 
 from __future__ import annotations
 
-import json
-import re
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
+from ..conversation.events import Status
 from ..conversation.parts import Call
 from ..conversation.state import TurnState
-from ..render.truncate import Clip, clip, shortened
-from ..transport.json_access import decoded
-from .alignment import common_blocks
+from ..render.truncate import Clip, clip, optional_clip, shortened
+from .answer_difference import AnswerDifference, answer_difference, as_read
+from .call_rows import (
+    Row,
+    aspects_that_differ,
+    call_rows,
+    canonical,
+    decision_of,
+    edited_arguments,
+    first_call,
+    is_undecided,
+    proposal,
+)
 
 _MOST_CALLS = 100
+_MOST_KEYS = 20
+_MOST_NAMED_PROMPTS = 8
 _LONGEST_VALUE = 1_000
-_LONGEST_ANSWER = 100_000
-_CONTEXT = 200
-# Chinese and Japanese have no spaces, so each character counts as a word.
-_WORD = re.compile(r"\s*(?:[^\W\u3040-\u9fff]+|\S)\s*")
-
-_Row = list[Call | None]
 
 
 class CallCell(Struct):
-    """One agent's call."""
+    """One agent's call: the `arguments` that it proposed, and those that an edit left."""
 
     arguments: Clip
     output: Clip | None
     decision: str | None
+    edited: Clip | None
 
 
 class CallDifference(Struct):
@@ -43,15 +48,6 @@ class CallDifference(Struct):
     cells: list[CallCell | None]
 
 
-class AnswerDifference(Struct):
-    """An answer against the first agent's, word by word."""
-
-    same: bool
-    cut: bool
-    pieces: list[list[str]]
-    """Each is "same", "removed" or "added", and then the words."""
-
-
 class Differences(Struct):
     """Where the agents' turns for one prompt differ, at a bounded size."""
 
@@ -60,143 +56,119 @@ class Differences(Struct):
     same_answers: bool
     summary: str
     statuses: list[str]
+    errors: list[str | None]
     calls: list[CallDifference]
     calls_left_out: int
     answers: list[AnswerDifference]
 
 
-def differences(turns: Sequence[TurnState]) -> Differences:
-    """The first turn is the one that answers are compared with."""
-    rows = [(row, _differs(row)) for row in _aligned([turn.tool_calls for turn in turns])]
+class Verdict(Differences):
+    """Whether the agents agree on every prompt, with the details of the last."""
+
+    differing: list[int]
+    unasked: int
+
+
+def differences(turns: Sequence[TurnState], ignoring: Collection[str] = ()) -> Differences:
+    """Answers are compared with the first turn's. `ignoring` has aspects of calls, or "answers".
+
+    A turn that did not finish is the same as no other.
+    """
+    rows = [
+        (row, [aspect for aspect in aspects_that_differ(row) if aspect not in ignoring])
+        for row in call_rows(turns)
+    ]
     unequal = sum(bool(differs) for _, differs in rows)
     # If there are too many to show, those that differ are the ones to keep.
     kept = sorted(sorted(range(len(rows)), key=lambda at: not rows[at][1])[:_MOST_CALLS])
-    first, *others = (turn.text for turn in turns)
-    answers = [_answer(first, other) for other in others]
-    statuses: list[str] = [turn.status for turn in turns]
+    answers = [] if "answers" in ignoring else [_answer(turns[0], turn) for turn in turns[1:]]
+    statuses: list[str] = [ending(turn) for turn in turns]
     same_answers = all(answer.same for answer in answers)
+    is_whole = all(map(is_finished, turns))
     return Differences(
-        same=not unequal and same_answers and len(set(statuses)) == 1,
+        same=is_whole and not unequal and same_answers and len(set(statuses)) == 1,
         same_calls=not unequal,
         same_answers=same_answers,
-        summary=_summary(statuses, unequal, len(rows), same_answers),
+        summary=_summary(turns, unequal, len(rows), same_answers),
         statuses=statuses,
+        errors=[turn.error and shortened(turn.error, _LONGEST_VALUE) for turn in turns],
         calls=[_described(*rows[at]) for at in kept],
         calls_left_out=len(rows) - len(kept),
         answers=answers,
     )
 
 
-def _summary(statuses: Sequence[str], unequal: int, calls: int, same_answers: bool) -> str:
+def verdict(prompts: Sequence[Differences], unasked: int = 0) -> Verdict:
+    """`unasked` counts the prompts that are still to come."""
+    differing = [at for at, found in enumerate(prompts) if not found.same]
+    overall = {
+        name: not unasked and all(getattr(found, name) for found in prompts)
+        for name in ("same", "same_calls", "same_answers")
+    }
+    fields = asdict(prompts[-1]) | overall
+    if (count := len(prompts) + unasked) > 1:
+        fields["summary"] = _overall_summary(differing, count, unasked)
+    return Verdict(**fields, differing=differing, unasked=unasked)
+
+
+def ending(turn: TurnState) -> Status:
+    """The status that the agent left it in. A fork closes a pause, and calls it stopped."""
+    is_lapsed = (turn.source, turn.status) == ("inherited", "stopped")
+    is_paused = is_lapsed and any(map(is_undecided, turn.calls.values()))
+    return "interrupted" if is_paused else turn.status
+
+
+def is_finished(turn: TurnState) -> bool:
+    """Whether the agent has had its say: it has answered, or it waits for a decision."""
+    return ending(turn) in ("completed", "interrupted") and not turn.error
+
+
+def _answer(first: TurnState, other: TurnState) -> AnswerDifference:
+    found = answer_difference(as_read(first.text), as_read(other.text))
+    found.same &= is_finished(first) and is_finished(other)
+    return found
+
+
+def _summary(turns: Sequence[TurnState], unequal: int, calls: int, same_answers: bool) -> str:
+    statuses = [ending(turn) for turn in turns]
     answer = "the same answer" if same_answers else "different answers"
-    if unequal:
+    if unfinished := sum(not is_finished(turn) for turn in turns):
+        text = f"{unfinished} of {len(turns)} agents did not finish."
+    elif unequal:
         text = f"{unequal} of {calls} tool calls differ{'s' * (unequal == 1)}, with {answer}."
         text = text.replace("1 of 1 tool calls", "The tool call") if calls == 1 else text
     else:
         text = f"{'The same' if calls else 'No'} tool calls and {answer}."
-    is_plain = set(statuses) == {"completed"}
-    return text if is_plain else f"{text} Statuses: {', '.join(statuses)}."
+    return text if set(statuses) == {"completed"} else f"{text} Statuses: {', '.join(statuses)}."
 
 
-def _aligned(columns: list[list[Call]]) -> list[_Row]:
-    """Equal calls share a row whatever their order, as parallel calls have none. Then calls of
-    one tool do."""
-    rows: list[_Row] = []
-    keys: tuple[Callable[[Call], Hashable], ...] = (
-        lambda call: (call.name, _canonical(call.arguments)),
-        lambda call: call.name,
-    )
-    for column, calls in enumerate(columns):
-        row_of: dict[str, _Row] = {}
-        for key in keys:
-            free = defaultdict(list)
-            for row in reversed(rows):
-                if row[column] is None:
-                    free[key(_first(row))].append(row)
-            for call in calls:
-                if call.key not in row_of and (matching := free[key(call)]):
-                    row_of[call.key] = matching.pop()
-                    row_of[call.key][column] = call
-        following: dict[int | None, list[_Row]] = defaultdict(list)
-        previous = None
-        for call in calls:
-            if call.key in row_of:
-                previous = id(row_of[call.key])
-            else:
-                following[previous].append(
-                    [call if c == column else None for c in range(len(columns))]
-                )
-        rows = following[None] + [new for row in rows for new in (row, *following[id(row)])]
-    return rows
+def _overall_summary(differing: Sequence[int], count: int, unasked: int) -> str:
+    to_come = f"{unasked} of {count} {'is' if unasked == 1 else 'are'} still to be asked."
+    if not differing:
+        return f"The same so far. {to_come}" if unasked else f"The same for all {count} prompts."
+    numbers = [str(at + 1) for at in differing[:_MOST_NAMED_PROMPTS]]
+    named = ", ".join(numbers + ["…"] * (len(numbers) < len(differing)))
+    verb = "differs" if len(differing) == 1 else "differ"
+    text = f"{len(differing)} of {count} prompts {verb}: no. {named}."
+    return f"{text} {to_come}" if unasked else text
 
 
-def _first(row: _Row) -> Call:
-    return next(call for call in row if call)
-
-
-def _differs(row: _Row) -> list[str]:
-    calls = [call for call in row if call]
-    aspects: dict[str, set[object]] = {
-        "presence": {call is None for call in row},
-        "arguments": {_canonical(call.arguments) for call in calls},
-        "decision": {_decision(call) for call in calls},
-        "output": {(call.returned, _canonical(decoded(call.output))) for call in calls},
-    }
-    return [name for name, values in aspects.items() if len(values) > 1]
-
-
-def _described(row: _Row, differs: list[str]) -> CallDifference:
-    dicts = [call.arguments for call in row if call and isinstance(call.arguments, dict)]
+def _described(row: Row, differs: list[str]) -> CallDifference:
+    dicts = [given for call in row if call and isinstance(given := proposal(call), dict)]
     names = dict.fromkeys(name for arguments in dicts for name in arguments)
-    keys = [n for n in names if len({n in d and _canonical(d[n]) for d in dicts}) > 1]
+    keys = [n for n in names if len({n in d and canonical(d[n]) for d in dicts}) > 1]
     return CallDifference(
-        name=shortened(_first(row).name, _LONGEST_VALUE),
+        name=shortened(first_call(row).name, _LONGEST_VALUE),
         differs=differs,
-        keys=[shortened(key, 100) for key in keys[:20]],
+        keys=[shortened(key, 100) for key in keys[:_MOST_KEYS]],
         cells=[_cell(call) if call else None for call in row],
     )
 
 
 def _cell(call: Call) -> CallCell:
-    output = clip(call.output, _LONGEST_VALUE) if call.returned else None
-    return CallCell(clip(call.arguments, _LONGEST_VALUE), output, _decision(call))
-
-
-def _decision(call: Call) -> str | None:
-    return call.decision.type if call.decision else "undecided" if call.approval else None
-
-
-def _canonical(value: Any) -> str:
-    """Key order makes no difference, and nor does 89 against 89.0."""
-    return json.dumps(json.loads(json.dumps(value), parse_float=_number), sort_keys=True)
-
-
-def _number(text: str) -> float:
-    number = float(text)
-    return int(number) if number.is_integer() else number
-
-
-def _answer(old: str, new: str) -> AnswerDifference:
-    is_cut = max(len(old), len(new)) > _LONGEST_ANSWER
-    is_same = old.split() == new.split()
-    if is_cut and not is_same:  # Show the part where they begin to differ.
-        start = max(0, _first_difference(old, new) - _CONTEXT)
-        old, new = old[start:], new[start:]
-    a, b = (_WORD.findall(shortened(text, _LONGEST_ANSWER).strip()) for text in (old, new))
-    pieces, a_at, b_at = [], 0, 0
-    for i, j, size in common_blocks([word.strip() for word in a], [word.strip() for word in b]):
-        for kind, words in (
-            ("removed", a[a_at:i]),
-            ("added", b[b_at:j]),
-            ("same", b[j : j + size]),
-        ):
-            if words:
-                pieces.append([kind, "".join(words)])
-        a_at, b_at = i + size, j + size
-    return AnswerDifference(is_same, is_cut, pieces)
-
-
-def _first_difference(old: str, new: str) -> int:
-    """To within `_CONTEXT` characters."""
-    starts = range(0, max(len(old), len(new)), _CONTEXT)
-    return next(at for at in starts if old[at : at + _CONTEXT] != new[at : at + _CONTEXT])
+    return CallCell(
+        arguments=clip(proposal(call), _LONGEST_VALUE),
+        output=clip(call.output, _LONGEST_VALUE) if call.returned else None,
+        decision=decision_of(call),
+        edited=optional_clip(edited_arguments(call), _LONGEST_VALUE),
+    )

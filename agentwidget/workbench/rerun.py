@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import threading
+from collections.abc import Sequence
 from typing import Any
 
 from ..backends.formats.message_events import history_of
@@ -17,28 +17,46 @@ class Rerun:
     """A saved conversation beside a new one. The new agent's calls wait for new decisions.
 
     Attributes:
-        saved: The saved conversation.
-        session: The new one, under a session id of its own.
-        pairs: The index of each saved turn that has been asked again, and of its new turn.
+        session: The new conversation, under a session id of its own.
+        prompts: The saved turns to ask again, with a mark for each secret.
     """
 
-    def __init__(self, path: str | os.PathLike[str], target: Any, **options: Any) -> None:
-        self.saved = Session.load(path)
-        conversation = controller_of(self.saved).marked()
-        self._queue = [turn for turn in conversation.turns if _is_prompt(turn)]
-        if not self._queue:
-            raise UsageError(f"{path} has no prompt to ask again. Check the path.")
-        if options.get("session_id") == self.saved.session_id:
+    def __init__(self, saved: Session, target: Any, **options: Any) -> None:
+        self.saved = saved
+        self.prompts = prompts_of(saved)
+        if options.get("session_id") == saved.session_id:
             raise UsageError("A rerun needs a session of its own. Leave session_id out.")
-        options.setdefault("history", history_of(conversation))
+        options.setdefault("history", history_of(controller_of(saved).marked()))
         self.session = Session(locate(target), **options)  # A pasted chat is not reopened.
-        self._controller = controller_of(self.session)
-        self.pairs: list[tuple[int, int]] = []
+        self._asked: list[int] = []
+        """For each prompt so far, the index of its new turn."""
         self._lock = threading.Lock()
 
     @property
-    def remaining(self) -> list[str]:
-        return [turn.prompt for turn in self._queue]
+    def pairs(self) -> list[Sequence[TurnState]]:
+        """Each saved turn that has been asked again, with the latest attempt at its new turn."""
+        asked = list(self._asked)
+        old, new = (
+            controller_of(session).snapshot().conversation.turns
+            for session in (self.saved, self.session)
+        )
+        if asked and all(map(_never_left, (new[asked[-1]], last_attempt(new, asked[-1])))):
+            asked.pop()
+        return [
+            (old[prompt.index], last_attempt(new, index))
+            for prompt, index in zip(self.prompts, asked, strict=False)
+        ]
+
+    @property
+    def remaining(self) -> int:
+        return len(self.prompts) - len(self.pairs)
+
+    def start_next(self) -> None:
+        """Send the first of the remaining prompts, and do not wait."""
+        position = len(self.pairs)
+        old = self.prompts[position]
+        turn = self.session.start(old.prompt, files=old.attachments or None, input=old.input)
+        self._asked[position:] = [turn.index]
 
     def advance(self) -> None:
         """Ask the remaining prompts in order, until a call waits or a turn is stopped.
@@ -47,30 +65,39 @@ class Rerun:
         an `AgentError`, and the prompt remains.
         """
         with self._lock:
-            while self._queue and self._is_idle:
-                old = self._queue[0]
+            while (remaining := self.remaining) and self._is_idle:
+                self.start_next()
                 try:
-                    new = self.session.ask(old.prompt, input=old.input)
-                except AgentError as error:
-                    if error.turn is None or not self._controller.turn(error.turn.index).was_sent:
+                    if self.session.wait().status == "stopped":
+                        return
+                except AgentError:
+                    if self.remaining == remaining:
                         raise
-                    new = error.turn
-                except KeyboardInterrupt:  # Asked again, its tools would run twice.
-                    for last in self._controller.snapshot().conversation.turns[-1:]:
-                        if last.runs and all(last.index != new for _, new in self.pairs):
-                            self.pairs.append((self._queue.pop(0).index, last.index))
-                    raise
-                self.pairs.append((self._queue.pop(0).index, new.index))
-                if new.status == "stopped":
-                    return
 
     @property
     def _is_idle(self) -> bool:
         return all(turn.status not in ("running", "interrupted") for turn in self.session.turns)
 
 
+def prompts_of(saved: Session) -> list[TurnState]:
+    """The turns that can be asked again, with a mark for each secret."""
+    has_turns = bool(saved.turns)  # This also waits for the turns that a server holds.
+    return list(filter(_is_prompt, controller_of(saved).marked().turns)) if has_turns else []
+
+
+def last_attempt(turns: Sequence[TurnState], index: int) -> TurnState:
+    """A turn, or else its latest retry."""
+    while index + 1 < len(turns) and turns[index + 1].retries == index:
+        index += 1
+    return turns[index]
+
+
 def _is_prompt(turn: TurnState) -> bool:
     """Raw input that resumes a run is an old decision, so it is left out like the others."""
     is_decision = isinstance(turn.input, dict) and "resume" in turn.input
     is_asked = turn.source != "history" and not turn.superseded
-    return is_asked and bool(turn.prompt.strip()) and not is_decision
+    return is_asked and bool(turn.prompt.strip() or turn.attachments) and not is_decision
+
+
+def _never_left(turn: TurnState) -> bool:
+    return turn.status in ("failed", "stopped") and not turn.was_sent

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agentwidget import Compare, Reject
+from agentwidget import Compare, Edit, Reject, Session
 from tests.standins.invocations import InvocationsServer
 from tests.standins.loopback import free_port, serve
 from tests.widget.page import Page
@@ -71,12 +71,28 @@ def test_answers_differ_word_by_word():
     ]
     assert differences(agents)["answers"][0]["pieces"] == [
         ["same", "The refund of $"],
-        ["removed", "89 "],
-        ["added", "98 "],
-        ["same", "is done "],
-        ["added", "today"],
+        ["removed", "89"],
+        ["added", "98"],
+        ["same", " is done"],
+        ["added", " today"],
         ["same", "."],
     ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "marked"),
+    [
+        ("if a:\n    b()\nc()", "if a:\n    b()\n    c()", ["\nc", "\n    c"]),
+        ("Up 5 %", "Up 5%", [" %", "%"]),
+        ("a b", "a\nb", [" b", "\nb"]),
+        ("It is very late.", "It is late.", [" very"]),
+        ("One.  Two. \nThree.\n", "One. Two.\nThree.", []),
+    ],
+)
+def test_space_that_a_reader_sees_differs_and_is_marked(old, new, marked):
+    (answer,) = differences([agent_with(old), agent_with(new)])["answers"]
+    assert [text for kind, text in answer["pieces"] if kind != "same"] == marked
+    assert answer["same"] == (not marked)
 
 
 @settings(deadline=None, derandomize=True, database=None, max_examples=50)
@@ -84,10 +100,11 @@ def test_answers_differ_word_by_word():
 def test_pieces_add_up_to_both_answers(old, new):
     with closing(Compare(agent_with(old), agent_with(new))) as compare:
         turns = compare.ask("hello")
-        pieces = compare.differences()["answers"][0]["pieces"]
-    assert "".join(text for kind, text in pieces if kind != "removed") == turns[1].text.strip()
-    kept = "".join(text for kind, text in pieces if kind != "added")
-    assert "".join(kept.split()) == "".join(turns[0].text.split())
+        (answer,) = compare.differences()["answers"]
+    for turn, other in zip(turns, ("added", "removed"), strict=True):
+        own = "".join(text for kind, text in answer["pieces"] if kind != other)
+        assert own.split() == turn.text.split()
+    assert answer["same"] == all(kind == "same" for kind, _ in answer["pieces"])
 
 
 @pytest.mark.parametrize(("words", "vocabulary"), [(1_400, 2), (300_000, 150)])
@@ -102,7 +119,7 @@ def test_difference_at_the_end_of_a_huge_answer_is_shown():
     (answer,) = differences([agent_with("word " * 100_000 + end) for end in ("yes", "no")])[
         "answers"
     ]
-    assert answer["cut"] and answer["pieces"][-2:] == [["removed", "yes"], ["added", "no"]]
+    assert answer["cut"] and answer["pieces"][-2:] == [["removed", " yes"], ["added", " no"]]
 
 
 @pytest.fixture
@@ -150,3 +167,85 @@ def test_rerun_keeps_the_prompt_when_the_agent_cannot_be_reached(saved):
             page.request("continue")
             page.wait_until(lambda: len(asked(page)) == 3)
         assert (asked(page), page.shell["problem"]) == (PROMPTS, None)
+
+
+def test_the_verdict_of_a_rerun_covers_every_prompt(connect, path):
+    session = connect(lambda messages: messages[-1]["content"])
+    for prompt in ("one", "two", "3"):
+        session.ask(prompt)
+    session.save(path)
+    with Page(Compare.rerun(path, lambda messages: messages[-1]["content"].upper())) as page:
+        found = page.widget.differences()
+        assert (found["same"], found["same_answers"], found["differing"]) == (False, False, [0, 1])
+        assert found["summary"] == "2 of 3 prompts differ: no. 1, 2."
+        assert page.request("differences") == found
+        assert page.widget.differences(-1)["same"]
+
+
+def test_a_prompt_that_is_repeated_pairs_by_position_while_it_waits(connect, path):
+    session = connect("demo")
+    for amount in (5, 7):
+        session.ask("Refund $10 of order 1042")
+        session.resume([Edit({"amount": amount})])
+    session.save(path)
+    with closing(Compare.rerun(path, "demo")) as compare:
+        waiting = compare.differences()
+        assert json.loads(waiting["calls"][-1]["cells"][0]["edited"]["text"])["amount"] == 5
+        assert (waiting["same"], waiting["unasked"]) == (False, 1)
+        for amount in (5, 8):
+            compare.sessions[1].resume([Edit({"amount": amount})])
+            found = compare.differences()
+    assert (found["differing"], found["calls"][-1]["differs"]) == ([1], ["decision", "output"])
+
+
+def test_a_retry_takes_its_turns_place_and_a_repeated_prompt_does_not():
+    answers = iter(["a", "b", "c"])
+    with closing(Compare(lambda messages: "b", lambda messages: next(answers))) as compare:
+        compare.ask("hello")
+        compare.sessions[1].retry()
+        compare.ask("hello")
+        assert compare.differences()["differing"] == [1]
+
+
+def test_agents_that_both_fail_or_are_down_are_never_the_same():
+    def broken(messages):
+        raise RuntimeError("out of order")
+
+    down = f"http://127.0.0.1:{free_port()}"
+    for agent, cause in ((broken, "out of order"), (down, "Cannot reach")):
+        found = differences([agent, agent])
+        assert not (found["same"] or found["same_answers"] or found["answers"][0]["same"])
+        assert found["summary"] == "2 of 2 agents did not finish. Statuses: failed, failed."
+        assert [cause in error for error in found["errors"]] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("options", "labels"),
+    [
+        (
+            [{"custom_inputs": {"version": n, "shop": "a"}} for n in (1, 2)],
+            ["version=1", "version=2"],
+        ),
+        ([{}, {"actor": "kim"}], ["#1", "actor=kim"]),
+        ([{"custom_inputs": {"api_key": key * 12}} for key in "ab"], ["#1", "#2"]),
+    ],
+)
+def test_columns_with_one_name_are_told_apart(connect, options, labels):
+    with Page(Compare(*(connect("demo", **each) for each in options), agent_with())) as page:
+        assert page.wait_until(lambda: page.shell["labels"] == [*labels, ""])
+
+
+def test_a_new_conversation_keeps_each_columns_options_and_the_old_one():
+    def agent(messages, context):
+        return f"{len(messages)} {context.custom_inputs['version']}"
+
+    first = [Session(agent, custom_inputs={"version": n}) for n in (1, 2)]
+    with first[0], first[1], Page(Compare(*first)) as page:
+        page.widget.ask("before")
+        page.request("new")
+        assert asked(page) == []
+        assert [turn.text for turn in page.widget.ask("after")] == ["1 1", "1 2"]
+        assert "after" in page.request("export", format="markdown", pane=page.panes[1].key)
+        [earlier] = page.shell["others"]
+        page.request("switch", to=earlier["key"])
+        assert (asked(page), page.widget.sessions) == (["before"], first)

@@ -19,26 +19,25 @@ export function Header() {
           <strong>{look.value.title || fallback}</strong>
         </div>
       )}
-      {isChat && (
-        <>
-          <IconButton
-            icon="plus"
-            label="New conversation"
-            disabled={pane.turns.value.length === 0}
-            onClick={() => {
-              view.sheet.value = null;
-              view.leaveRevising();
-              view.attempt(store.request({ type: "new" }));
-            }}
-          />
-          {shell.mode === "pick" && <SheetButton sheet="agents" icon="list" label="Switch agent" />}
-          {shell.mode === "chat" && !!shell.others?.length && (
-            <SheetButton sheet="agents" icon="list" label="Conversations" />
-          )}
-          <SheetButton sheet="export" icon="download" label="Export" />
-          <SheetButton sheet="settings" icon="settings" label="Settings" />
-        </>
+      {pane && shell?.mode !== "rerun" && (
+        <IconButton
+          icon="plus"
+          label="New conversation"
+          disabled={store.panes.value.every(({ turns }) => turns.value.length === 0)}
+          onClick={() => {
+            view.sheet.value = null;
+            view.leaveRevising();
+            view.attempt(store.request({ type: "new" }));
+          }}
+        />
       )}
+      {pane && shell?.mode === "pick" ? (
+        <SheetButton sheet="agents" icon="list" label="Switch agent" />
+      ) : (
+        !!shell?.others.length && <SheetButton sheet="agents" icon="list" label="Conversations" />
+      )}
+      {pane && <SheetButton sheet="export" icon="download" label="Export" />}
+      {isChat && <SheetButton sheet="settings" icon="settings" label="Settings" />}
       {pane && (
         <IconButton
           icon={isPresenting.value ? "shrink" : "expand"}

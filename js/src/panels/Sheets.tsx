@@ -41,7 +41,7 @@ export function Sheets({ pane }: { pane: Pane }) {
     case "export":
       return (
         <Frame key="export" title="Export">
-          <Export pane={pane} />
+          <Export />
         </Frame>
       );
     default:

@@ -9,7 +9,7 @@ const Differences = lazy<typeof import("../chunks/differences")>("differences");
 
 export function Comparison() {
   const view = useView();
-  const { mode, rounds = [], problem } = view.store.shell.value ?? {};
+  const { mode, rounds = [], labels = [], problem } = view.store.shell.value ?? {};
   const panes = view.store.panes.value;
   const isRunning = panes.some((pane) => pane.status.value === "running");
   const goOn = () => view.attempt(view.store.request({ type: "continue" }));
@@ -22,7 +22,11 @@ export function Comparison() {
             <div key={pane.key} class="column">
               <div class="column-title">
                 <Identity pane={pane} />
-                {isSaved && <span class="badge">Saved</span>}
+                {labels[at] && (
+                  <span class="badge" title={labels[at]}>
+                    {labels[at]}
+                  </span>
+                )}
                 {mode === "rerun" && !isSaved && isRunning && <StopButton />}
               </div>
               <Transcript pane={pane} isSaved={isSaved} />
@@ -35,7 +39,7 @@ export function Comparison() {
           Continue
         </button>
       </Notice>
-      {rounds.length > 0 && <Differences rounds={rounds} />}
+      {rounds.length > 0 && <Differences key={panes[0]?.key} rounds={rounds} />}
       {rounds.length === 0 && mode === "compare" && panes[0] && <Suggestions pane={panes[0]} />}
     </>
   );
