@@ -89,17 +89,17 @@ def _address_and_options(agent: object, options: Options) -> tuple[Address, dict
             f"A check asks each conversation from its saved start, in a session of its own. Leave "
             f"{refused[0]}= out."
         )
+    given = {name: value for name, value in options.items() if name not in _FROM_THE_RECORDING}
     if (session := session_of(agent)) is None:
-        return locate(agent), {n: v for n, v in options.items() if n not in _FROM_THE_RECORDING}
+        return locate(agent), given
     now = controller_of(session).snapshot()
     # A chat's policy would let gated tools run unasked.
-    kept = inherited_options(now, now) | {"policy": None}
-    return controller_of(session).address, kept | dict(options)
+    return controller_of(session).address, inherited_options(now, now) | {"policy": None} | given
 
 
-def _sources(saved: object) -> Iterator[Source]:
+def _sources(saved: Any) -> Iterator[Source]:
     is_many = isinstance(saved, Iterable) and not isinstance(saved, str | bytes | dict)
-    for number, each in enumerate(saved if isinstance(saved, Iterable) and is_many else [saved], 1):
+    for number, each in enumerate(saved if is_many else [saved], 1):
         if session := session_of(each):
             yield Source(f"Conversation {number}" if is_many else "The conversation", session)
         elif isinstance(each, str | os.PathLike):

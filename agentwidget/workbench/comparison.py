@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -105,7 +106,7 @@ def verdict(prompts: Sequence[Differences], unasked: int = 0) -> Verdict:
         name: not unasked and all(getattr(found, name) for found in prompts)
         for name in ("same", "same_calls", "same_answers")
     }
-    fields = asdict(prompts[-1]) | overall
+    fields: dict[str, Any] = asdict(prompts[-1]) | overall
     if (count := len(prompts) + unasked) > 1:
         fields["summary"] = _overall_summary(differing, count, unasked)
     return Verdict(**fields, differing=differing, unasked=unasked)

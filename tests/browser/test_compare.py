@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from .notebook import photograph_element, photograph_in_both_themes
+from .notebook import button, photograph_element, photograph_in_both_themes
 from .test_look import AXE, violations
 
 AGENTS = """
@@ -81,3 +81,14 @@ def test_a_report_draws_itself_on_light_and_dark(lab):
         found = lab.page.evaluate("axe.run('.agentwidget-check').then(run => run.violations)")
         assert found == []
         photograph_element(report, f"check-{theme.lower()}")
+
+
+def test_stacked_columns_show_a_cards_arguments_with_its_buttons(lab):
+    chat = lab.show("Compare('demo', 'demo', layout={'width': '360px'})")
+    chat.send("Refund order 1042")
+    expect(chat.cards).to_have_count(2)
+    for card in (chat.cards.last, chat.cards.first):
+        button(card, "Approve").focus()
+        expect(button(card, "Approve")).to_be_in_viewport(ratio=0.99)
+        expect(card.locator(".fields")).to_be_in_viewport(ratio=0.99)
+    photograph_in_both_themes(chat, "compare-narrow-cards")

@@ -16,7 +16,8 @@ function useDifferences<Value>(rounds: Round[], round?: number) {
   const isOver = covered.every((each) => each.isOver);
   const state = JSON.stringify([round, isOver, covered.map((each) => each.runs)]);
   const { value, error } = useQuery(
-    async () => isOver && { state, found: await store.request<Value>({ type: "differences", round }) },
+    async () =>
+      isOver && { state, found: await store.request<Value>({ type: "differences", round }) },
     [state],
   );
   return { found: value && value.state === state ? value.found : null, error };
