@@ -24,7 +24,6 @@ from ..workbench.check_report import CheckReport
 from ..workbench.conversation_check import Rules
 from ..workbench.recorded_decisions import Decisions
 from ..workbench.wording import Wording, require_usable
-from .ask import checked_concurrency
 from .ending import run_to_end
 from .row import session_of
 
@@ -69,8 +68,9 @@ def check(
         raise UsageError(f'decisions={decisions!r} is unknown. Use "simulated" or "recorded".')
     if timeout is not None and not (isinstance(timeout, numbers.Real) and timeout > 0):
         raise UsageError("timeout must be a number of seconds above 0, or None for no limit.")
+    if not (isinstance(concurrency, numbers.Integral) and concurrency >= 1):
+        raise UsageError(f"concurrency must be a whole number, 1 or more, not {concurrency!r}.")
     require_usable(wording)
-    concurrency = checked_concurrency(concurrency)
     pool = CheckPool(list(_sources(saved)), Rules(decisions, wording, timeout))
 
     def ask() -> None:

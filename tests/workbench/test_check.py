@@ -161,6 +161,7 @@ def test_what_could_not_be_checked_is_no_pass(record, tmp_path, connect):
         ({"decisions": "approve"}, errors.UsageError, '"recorded"'),
         ({"wording": True}, errors.UsageError, '"exact"'),
         ({"wording": lambda answer: True}, errors.UsageError, "expected, answer"),
+        ({"concurrency": 0}, errors.UsageError, "1 or more"),
         ({"session_id": "kim"}, errors.UsageError, "of its own"),
         ({"decision": "recorded"}, TypeError, "'decisions'"),
     ],
