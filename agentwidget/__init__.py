@@ -18,6 +18,7 @@ from .session.turn import Turn
 
 if TYPE_CHECKING:
     from .batch.ask import ask_many
+    from .batch.check import check
     from .batch.evaluation import evaluation_rows
     from .batch.predict import predict_fn
     from .cli.doctor import doctor
@@ -40,6 +41,7 @@ __all__ = [
     "ToolCall",
     "Turn",
     "ask_many",
+    "check",
     "conversations",
     "doctor",
     "errors",
@@ -53,6 +55,7 @@ _ON_FIRST_USE = {
     "AgentChat": ".widget.chat",
     "Compare": ".widget.compare",
     "ask_many": ".batch.ask",
+    "check": ".batch.check",
     "conversations": ".library.kept",
     "doctor": ".cli.doctor",
     "evaluation_rows": ".batch.evaluation",

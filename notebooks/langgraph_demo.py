@@ -1,25 +1,15 @@
 """What langgraph.ipynb needs in place of an account: a model, MLflow and an agent server."""
 
-import atexit
-import contextlib
 import json
 import os
 import re
-import socket
-import subprocess
-import sys
-import tempfile
-import threading
 import time
 import uuid
-from pathlib import Path
 
-# Before MLflow is imported, or it reports usage and fetches model prices from the internet.
-os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
+from local_servers import start_app, start_mlflow  # noqa: F401  First, as it quiets MLflow.
+
 os.environ["LANGSMITH_TRACING"] = "false"
 
-import httpx
-import uvicorn
 from langchain_core.language_models.chat_models import BaseChatModel, generate_from_stream
 from langchain_core.messages import AIMessageChunk
 from langchain_core.outputs import ChatGenerationChunk
@@ -27,9 +17,6 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 from mlflow.genai.agent_server import AgentServer, stream
 from mlflow.pyfunc import ResponsesAgent
-
-cleanup = contextlib.ExitStack()
-atexit.register(cleanup.close)
 
 
 class ScriptedModel(BaseChatModel):
@@ -69,38 +56,11 @@ def _next_move(messages):
     return last.text.splitlines()[-1], None
 
 
-def start_mlflow():
-    """The URL of a new tracking server, whose data goes when the kernel does."""
-    folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    options = ["--workers=1", "--backend-store-uri=sqlite:///mlflow.db", f"--port={port}"]
-    process = subprocess.Popen(
-        [sys.executable, "-m", "mlflow", "server", *options],
-        cwd=folder,
-        env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
-        stdout=cleanup.enter_context((folder / "log").open("w")),
-        stderr=subprocess.STDOUT,
-    )
-    cleanup.callback(process.wait)
-    cleanup.callback(process.terminate)
-    while process.poll() is None:
-        with contextlib.suppress(httpx.TransportError):
-            httpx.get(f"http://127.0.0.1:{port}/health", trust_env=False)
-            return f"http://127.0.0.1:{port}"
-        time.sleep(0.5)
-    raise RuntimeError((folder / "log").read_text())
-
-
 def serve(graph):
     """The URL of MLflow's AgentServer around the graph. A pause becomes an approval request."""
     global _graph
     _graph = graph.copy({"checkpointer": InMemorySaver()})
-    listener = socket.create_server(("127.0.0.1", 0))
-    server = uvicorn.Server(uvicorn.Config(AgentServer("ResponsesAgent").app, log_level="error"))
-    threading.Thread(target=server.run, args=[[listener]], daemon=True).start()
-    cleanup.callback(setattr, server, "should_exit", True)
-    return f"http://127.0.0.1:{listener.getsockname()[1]}"
+    return start_app(AgentServer("ResponsesAgent").app)
 
 
 _paused = {}

@@ -11,8 +11,9 @@ from msgspec import inspect as mi
 
 from agentwidget.tracing.waterfall import SpanDetails, Timeline
 from agentwidget.widget import protocol, requests
-from agentwidget.workbench.comparison import Differences
+from agentwidget.workbench.comparison import Differences, Verdict
 from agentwidget.workbench.inspector import Inspection
+from agentwidget.workbench.pytest_file import ExportedTest
 
 JS = Path(__file__).parents[1] / "js"
 TARGET = JS / "src/protocol.ts"
@@ -27,6 +28,8 @@ REPLIES = (
     SpanDetails,
     Inspection,
     Differences,
+    Verdict,
+    ExportedTest,
 )
 SCALARS = {
     mi.StrType: "string",

@@ -42,7 +42,7 @@ def carry_out(command: rq.PaneCommand, controller: Controller) -> None:
 
 def answer(query: rq.PaneQuery, pane: Pane) -> object:
     """It may be slow, so it runs on a thread of its own."""
-    from ..workbench import inspector  # Most chats never open it.
+    from ..workbench import inspector, pytest_file  # Most chats never need them.
 
     controller = pane.controller
     _require_turn(query, controller)
@@ -89,6 +89,8 @@ def answer(query: rq.PaneQuery, pane: Pane) -> object:
             return inspector.inspect(controller, query.turn)
         case rq.Events():
             return inspector.events(controller, query.turn, query.run, query.start)
+        case rq.Export(format="test"):
+            return pytest_file.exported_test(pane.session)
         case rq.Export():
             return pane.session.to_html() if query.format == "html" else pane.session.to_markdown()
     raise UsageError("This page is newer than the kernel's agentwidget. Run the cell again.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ..conversation.events import Status
 from ..render.display import CallState
@@ -378,6 +378,8 @@ class Shell(_Patch, frozen=True, tag="shell"):
     keeps: bool = False
     last: KeptView | None = None
     unkept: str | None = None
+    labels: list[str] = field(default_factory=list)
+    """For each column of a comparison, what tells it from another of the same name."""
 
 
 class SetPane(_Patch, frozen=True, tag="pane"):

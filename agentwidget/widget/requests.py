@@ -227,9 +227,9 @@ class Find(Query, frozen=True):
 
 
 class Differences(Query, frozen=True):
-    """Asks where the columns differ."""
+    """Asks where the columns differ: on one prompt, or with no `round`, on all."""
 
-    round: int
+    round: int | None = None
 
 
 class PaneQuery(Query, frozen=True):
@@ -277,7 +277,7 @@ class Settings(PaneQuery, frozen=True):
 class Export(PaneQuery, frozen=True):
     """Asks for the conversation as a file."""
 
-    format: Literal["markdown", "html"]
+    format: Literal["markdown", "html", "test"]
 
 
 class Timeline(PaneQuery, frozen=True):

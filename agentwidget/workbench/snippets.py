@@ -60,7 +60,12 @@ class HttpCall:
     @property
     def variables(self) -> dict[str, str]:
         """The environment variable that stands for each of the user's headers."""
-        return {name: "AGENT_" + re.sub(r"\W", "_", name.upper()) for name in self.own_headers}
+        return {name: variable_for(name) for name in self.own_headers}
+
+
+def variable_for(name: str) -> str:
+    """The environment variable that stands for a secret in code that is shown."""
+    return "AGENT_" + re.sub(r"\W", "_", name.upper())
 
 
 def snippets(call: HttpCall) -> list[Snippet]:

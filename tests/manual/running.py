@@ -15,7 +15,7 @@ WITH_SERVERS = [path for path in NOTEBOOKS if path.stem in ("langgraph", "workbe
 
 def executed(notebook, folder):
     """The notebook's HTML, after all its cells have run."""
-    for file in [notebook, *notebook.parent.glob(f"{notebook.stem}_*.py")]:
+    for file in [notebook, *notebook.parent.glob("*.py")]:
         shutil.copy(file, folder)
     return run(["-m", "nbconvert", "--execute", "--to=html", "--stdout", notebook.name], folder, {})
 

@@ -23,6 +23,8 @@ TAKERS = {
     "Compare": (DOCUMENTED | LOOK) - {"journal", "session_id", "headers"},
     "ask_many": DOCUMENTED - {"session_id"}
     | {"column", "warehouse", "progress", "version", "into"},
+    "check": DOCUMENTED - {"session_id", "history", "journal"}
+    | {"decisions", "wording", "timeout", "concurrency", "progress"},
     "predict_fn": DOCUMENTED - {"session_id", "journal"},
     "doctor": DOCUMENTED | {"ask", "timeout", "show_names"},
 }
