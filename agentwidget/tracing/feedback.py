@@ -6,6 +6,7 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable, Iterator
+from types import EllipsisType
 from typing import Any
 
 from msgspec.structs import replace
@@ -24,6 +25,7 @@ LONGEST = 60_000
 _NOT_STORED_YET_S = (0.25, 0.5, 1.0, 1.0, 2.0, 2.0, 2.0, 3.0, 3.0)
 _UNREACHABLE_S = (0.25, 0.5)
 _MARK = "agentwidget.run"
+_CUT_OFF = "The feedback was still on its way when the conversation was saved, or its kernel ended."
 
 Locate = Callable[[int], tuple[TraceStore, str] | None]
 """Gives the store and the id of the trace that a turn's feedback belongs on."""
@@ -39,20 +41,30 @@ class Feedback:
         self._jobs: dict[int, Job] = {}
 
     def rate(
-        self, turn: int, value: bool | None, comment: str | None, correction: str | None
+        self,
+        turn: int,
+        value: bool | EllipsisType | None = ...,
+        comment: str | EllipsisType | None = ...,
+        correction: str | EllipsisType | None = ...,
     ) -> Job:
-        """Replace the turn's feedback. The job ends when its newest has been dealt with."""
-        if not isinstance(value, bool | None):
+        """Change what is given. The job ends when the turn's newest feedback is dealt with."""
+        if not isinstance(value, bool | EllipsisType | None):
             raise UsageError("Feedback is True, False or None. Words go in comment=.")
-        comment, correction = _checked(comment, "comment"), _checked(correction, "correction")
+        texts = {"comment": comment, "correction": correction}
+        changes: dict[str, Any] = {} if value is ... else {"value": value}
+        changes |= {name: _checked(text, name) for name, text in texts.items() if text is not ...}
         with self._lock:
             if self._host.turn(turn).status == "running":
                 raise UsageError("The turn is still running. Give feedback when it has ended.")
             old = self._rating(turn) or ev.Rated(by=self._rater())
-            new = replace(old, value=value, comment=comment, correction=correction, saved=False)
-            self._host.commit(turn, new)
             service = self._host.turn(turn).feedback_service
             self._show(turn, ev.FeedbackState("saving", f"Saving to {service}."))
+            try:  # The log holds it as failed until it is known not to be.
+                self._host.commit(turn, replace(old, **changes, saved=False, error=_CUT_OFF))
+            except BaseException:
+                if turn not in self._jobs:
+                    self._show(turn, None)
+                raise
             if turn not in self._jobs:
                 job = self._jobs[turn] = Job()
                 start_thread(lambda: self._work(turn, job), "feedback")
@@ -73,9 +85,8 @@ class Feedback:
                 error.__cause__ = cause
             with self._lock:
                 if _opinion(self._rating(turn)) == _opinion(rating):
-                    if saved:
-                        self._update(turn, saved=True)
-                    self._show(turn, ev.FeedbackState("failed", str(error)) if error else None)
+                    self._update(turn, saved=saved, error=str(error) if error else None)
+                    self._show(turn, None)
                     del self._jobs[turn]
                     job.finish(error)
                     return
@@ -148,7 +159,7 @@ class Feedback:
         self._host.record(turn, ev.FeedbackProgressed(progress))
 
 
-def _checked(text: str | None, name: str) -> str | None:
+def _checked(text: object, name: str) -> str | None:
     if not isinstance(text, str | None):
         raise UsageError(f"The {name} must be text, not {type(text).__name__}.")
     encoded = (text or "").encode(errors="replace")  # Protobuf refuses a lone surrogate.

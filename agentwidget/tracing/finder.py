@@ -10,7 +10,7 @@ __lazy_modules__ = [
 
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct, field
@@ -22,27 +22,43 @@ from ..transport.json_access import dig
 from ..transport.run_context import RunContext, Stopped
 from .host import Host, RunRef
 from .matching import SETTLE_S, SKEW_S, Window, pair
+from .session_stores import SessionStores
 from .store import TraceStore
 from .trace_data import TraceInfo
 from .unity_catalog import bare_id
 
 WAIT_S = 10.0
 """How long after a run a caller may be kept waiting for its trace."""
-_GIVE_UP_S = 40.0
+GIVE_UP_S = 40.0
+"""How long after a run its trace may still be on its way."""
 _FAILURES = 3
 _OPENED_AT_ONCE = 5
 
 
 class _Search(Struct, eq=False):
-    """The search for one run's trace."""
+    """The search for the trace of a run that ended `delay` seconds before the search began."""
 
     ref: RunRef
+    delay: float
     began: float = field(default_factory=time.monotonic)
     failures: int = 0
+    has_looked: bool = False
+
+    @property
+    def length(self) -> float:
+        return time.monotonic() - self.began
 
     @property
     def age(self) -> float:
-        return time.monotonic() - self.began
+        return self.delay + self.length
+
+    @property
+    def is_failing(self) -> bool:
+        return self.failures >= _FAILURES
+
+    def is_past(self, seconds: float) -> bool:
+        """Whether the run is older than this, and the search has had a fair try."""
+        return self.age > seconds and (self.has_looked or self.is_failing or self.length > seconds)
 
 
 class TraceFinder:
@@ -52,28 +68,32 @@ class TraceFinder:
         problem: Why the last look failed.
     """
 
-    def __init__(self, host: Host, store: Callable[[], TraceStore | None]) -> None:
+    def __init__(self, host: Host, stores: SessionStores) -> None:
         self.problem: str | None = None
         self._host = host
-        self._store = store
+        self._stores = stores
         self._changed = threading.Condition()
         self._searches: dict[RunRef, _Search] = {}
-        self._postponed: set[RunRef] = set()
+        self._settled: set[RunRef] = set()
+        """The runs for which another search would find no more."""
         self._worker: RunContext | None = None
         self._is_ours: dict[str, bool] = {}
 
     def seek(self, ref: RunRef) -> None:
+        delay = time.time() - (ref.read(self._host).ended_at or time.time())
         with self._changed:
-            self._searches[ref] = _Search(ref)
-            self._postponed.discard(ref)
+            self._searches[ref] = _Search(ref, max(0.0, delay))
+            self._settled.discard(ref)
             if self._worker is None:
                 context = self._worker = RunContext()
                 start_thread(lambda: self._work(context), "trace")
             self._changed.notify_all()
 
-    def postpone(self, ref: RunRef) -> None:
-        """Look only if somebody asks."""
-        self._postponed.add(ref)
+    def seek_again(self, ref: RunRef) -> None:
+        """Unless a search is going well, or has come to its end."""
+        search = self._searches.get(ref)
+        if search.is_failing if search else ref not in self._settled:
+            self.seek(ref)
 
     def is_seeking(self, ref: RunRef) -> bool:
         return ref in self._searches
@@ -81,17 +101,14 @@ class TraceFinder:
     def wait(self, ref: RunRef, field: str) -> None:
         while not getattr(ref.read(self._host).trace, field, None):
             with self._changed:
-                if ref in self._postponed:
-                    self.seek(ref)
                 search = self._searches.get(ref)
-                if search is None or search.age > WAIT_S:
+                if search is None or search.is_failing or search.is_past(WAIT_S):
                     return
                 self._changed.wait(0.1)
 
     def stop(self) -> None:
         with self._changed:
-            self._postponed |= self._searches.keys()
-            self._finish(list(self._searches.values()))
+            self._drop(list(self._searches.values()))
             if self._worker:
                 self._worker.stop()
                 self._worker = None
@@ -106,50 +123,60 @@ class TraceFinder:
                     return
             self._look(searches, context)
             with self._changed:
-                self._finish(s for s in searches if s.age > _GIVE_UP_S or s.failures >= _FAILURES)
+                self._drop(search for search in searches if search.is_past(GIVE_UP_S))
                 left = set(self._searches.values())
                 if left and left <= set(searches):
-                    self._changed.wait(min(max(min(s.age for s in left) / 6, 0.25), 5))
+                    self._changed.wait(min(max(min(s.length for s in left) / 6, 0.25), 5))
 
     def _look(self, searches: list[_Search], context: RunContext) -> None:
         try:
-            if (store := self._store()) is None:
-                self._finish(searches)
-                return
             unnamed = []
             for search in searches:
                 if (traced := search.ref.read(self._host).trace) and traced.trace_id:
-                    self._by_id(store, search, traced, context)
+                    self._by_id(search, traced, context)
                 else:
                     unnamed.append(search)
-            if unnamed:
+            if unnamed and (store := self._stores.own()):
                 self._by_time(store, unnamed, context)
+                self._finish(search for search in unnamed if search.age > GIVE_UP_S)
+            else:
+                self._drop(unnamed)
             self.problem = None
+            for search in searches:
+                search.failures, search.has_looked = 0, True
         except Stopped:
             pass
         except Exception as error:  # Whatever a tracking server does, the turn stands.
             self.problem = str(error)
             for search in searches:
-                search.failures += 1 if getattr(error, "transient", False) else _FAILURES
+                search.failures += 1
+            if not getattr(error, "transient", False):
+                self._drop(searches)
 
-    def _by_id(
-        self, store: TraceStore, search: _Search, traced: ev.Traced, context: RunContext
-    ) -> None:
-        id, info = traced.trace_id or "", None
-        if not traced.url:  # The link need not wait for a request, or for a warehouse to start.
+    def _by_id(self, search: _Search, traced: ev.Traced, context: RunContext) -> None:
+        id, info, turn = traced.trace_id or "", None, self._host.turn(search.ref.turn)
+        if (store := self._stores.holding(turn, traced)) is None:
+            self._drop([search])
+            return
+        # An inherited turn may be another agent's, so only the store can name its experiment.
+        is_own = not turn.is_given
+        if is_own and not traced.url:  # The link need not wait for a request, or for a warehouse.
             known = traced.experiment or store.experiment_of(id, context)
             self._record(search.ref, store, id, known)
         try:
             info = store.info(id, context)
         finally:
-            named = (info and info.experiment) or traced.experiment
-            self._record(search.ref, store, id, named or store.default_experiment(context), info)
-        if info and info.end is not None:
+            if info or is_own:
+                named = (info and info.experiment) or traced.experiment
+                experiment = named or store.default_experiment(context)
+                self._record(search.ref, store, id, experiment, info)
+        if info and info.is_final:
             self._finish([search])
 
     def _by_time(self, store: TraceStore, searches: list[_Search], context: RunContext) -> None:
         turns = self._host.snapshot().conversation.turns
-        known = [run.trace for turn in turns for run in turn.runs if run.trace and run.trace_id]
+        own = [run for turn in turns if not turn.is_given for run in turn.runs]
+        known = [run.trace for run in own if run.trace and run.trace_id]
         experiment = next((trace.experiment for trace in reversed(known)), None)
         experiment = experiment or store.default_experiment(context)
         if not (places := [experiment] if experiment else store.recent_experiments(context)):
@@ -169,7 +196,7 @@ class TraceFinder:
             Window.of(turn, number)
             for turn in turns
             for number, run in enumerate(turn.runs)
-            if run.sent and not run.trace_id
+            if run.sent and not (run.trace_id or turn.is_given)
         ]
         free = [trace for trace in found if bare_id(trace.id) not in taken]
         clocks_agree = any(trace.match == "time" for trace in known)
@@ -223,7 +250,9 @@ class TraceFinder:
         match: Literal["id", "time"] = "id",
     ) -> None:
         if experiment or info:
-            url, tokens = store.link(trace_id, experiment), info.tokens if info else None
+            # The count grows while spans arrive, unless the run was matched to an ended trace.
+            tokens = info.tokens if info and (info.is_final or match == "time") else None
+            url = store.link(trace_id, experiment)
             self._note(ref, ev.Traced(trace_id, experiment, url, ref.number, match, tokens))
 
     def _note(self, ref: RunRef, traced: ev.Traced) -> None:
@@ -233,6 +262,13 @@ class TraceFinder:
                 self._changed.notify_all()
 
     def _finish(self, searches: Iterable[_Search]) -> None:
+        with self._changed:
+            ended = list(searches)
+            self._settled |= {search.ref for search in ended}
+            self._drop(ended)
+
+    def _drop(self, searches: Iterable[_Search]) -> None:
+        """End searches in such a way that they may be begun again."""
         with self._changed:
             for search in searches:
                 if self._searches.get(search.ref) is search:

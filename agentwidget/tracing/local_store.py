@@ -44,7 +44,21 @@ class LocalTraces(TraceStore):
     @unless_missing()
     @_as_request()
     def fetch(self, trace_id: str, context: RunContext) -> TraceData | None:
-        return TraceData.inline(self._client.get_trace(trace_id).to_dict())
+        from mlflow.exceptions import MlflowException, MlflowTraceDataException
+
+        if (info := self.info(trace_id, context)) is None:
+            return None
+        try:
+            if info.has_spans_in_store:  # The client would sleep until it has them all.
+                trace = self._client.store.get_trace(trace_id, allow_partial=True)
+            else:
+                trace = self._client.get_trace(trace_id)
+        except MlflowException as error:
+            # With only the summary stored so far, MLflow calls the spans corrupted.
+            if isinstance(error.__context__, MlflowTraceDataException):
+                return None
+            raise
+        return TraceData.inline(trace.to_dict())
 
     @_as_request()
     def search(

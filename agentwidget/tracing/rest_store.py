@@ -12,6 +12,7 @@ from ..transport.json_access import dig, items, text_at
 from ..transport.run_context import RunContext
 from .store import SEARCH_LIMIT, Page, TraceStore, unless_missing
 from .trace_data import TraceData, TraceInfo
+from .unity_catalog import CatalogTrace
 
 _TRACES = "/api/3.0/mlflow/traces"
 SPANS_S = 30.0
@@ -87,9 +88,12 @@ class ServerTraces(TraceStore):
 
 
 def search_body(experiments: Sequence[str], filter: str) -> dict[str, Any]:
+    """A name with dots is a location in Unity Catalog."""
     locations = [
-        {"type": "MLFLOW_EXPERIMENT", "mlflow_experiment": {"experiment_id": experiment}}
-        for experiment in experiments
+        CatalogTrace(place, "").trace_location
+        if "." in place
+        else {"type": "MLFLOW_EXPERIMENT", "mlflow_experiment": {"experiment_id": place}}
+        for place in experiments
     ]
     return {
         "locations": locations,

@@ -36,10 +36,7 @@ class TraceStore(ABC):
         self, experiments: Sequence[str], session_id: str, context: RunContext, age: float = 0
     ) -> list[TraceInfo]:
         """`age` is the session's, in seconds. Unbounded, a warehouse would read a whole table."""
-        mark = "'" if "'" not in session_id else '"'
-        if mark in session_id:
-            raise AgentError("MLflow cannot search for a session id with both kinds of quote.")
-        filter = f"metadata.`{SESSION_KEY}` = {mark}{session_id}{mark}"
+        filter = session_filter(session_id)
         filter += f" AND timestamp_ms > {round((time.time() - age - _MARGIN_S) * 1000)}"
         return [t for t in self.search(experiments, filter, context) if t.session == session_id]
 
@@ -91,6 +88,21 @@ class TraceStore(ABC):
 
     @abstractmethod
     def retract(self, trace_id: str, id: str) -> None: ...
+
+
+def session_filter(session_id: str) -> str:
+    mark = "'" if "'" not in session_id else '"'
+    if mark in session_id:
+        raise AgentError("MLflow cannot search for a session id with both kinds of quote.")
+    return f"metadata.`{SESSION_KEY}` = {mark}{session_id}{mark}"
+
+
+def awaited(fetch: Callable[[], TraceData | None], seconds: float) -> TraceData | None:
+    """The trace once it is whole, or else as much of it as is stored when the time is up."""
+    deadline = time.monotonic() + seconds
+    while not ((data := fetch()) and data.is_whole) and time.monotonic() < deadline:
+        time.sleep(0.25)
+    return data
 
 
 @contextlib.contextmanager

@@ -16,6 +16,7 @@ from ..transport.http import Http
 from ..workspace.discovery import Workspace
 from ..workspace.targets import basic_auth, parse_target
 from .advice import advised, for_server
+from .links import TracePage
 from .local_store import LocalTraces
 from .rest_store import ServerTraces
 from .store import TraceStore
@@ -34,26 +35,58 @@ def open_store(location: TraceLocation, options: Options) -> TraceStore | None:
         return store_at(url, experiment, signed_in=False)
     uri = given or _configured_tracking_uri() or ""
     if uri.startswith("databricks"):
-        profile = uri.partition("://")[2] or options["profile"]
-        return WorkspaceTraces(
-            workspace or Workspace.sign_in(options["workspace"], profile), experiment
-        )
+        return WorkspaceTraces(workspace or _workspace(options), experiment)
     return store_at(uri, experiment, signed_in=True) if uri else None
 
 
-def store_at(uri: str, experiment: str | None, *, signed_in: bool) -> TraceStore | None:
-    """`signed_in` is only for a URI that the user set: it sends MLflow's credentials."""
-    if not uri.lower().startswith(("http://", "https://")):
+def store_of(page: TracePage, options: Options) -> TraceStore | None:
+    """The store behind a link. It gets a credential only if the user has named it elsewhere too."""
+    if page.is_workspace:
+        profile = options["profile"]
+        workspace = Workspace.sign_in(None, profile) if profile else _workspace(options)
+        workspace.require_own(page.site)
+        return WorkspaceTraces(workspace, page.experiment)
+    uri = _configured_tracking_uri() or ""
+    if _is_url(uri) and parse_target(uri).label == page.site.label:
+        return store_at(uri, page.experiment, signed_in=True, scope=page.scope)
+    own = page.site.headers  # The user name and password that the link itself holds.
+    return store_at(page.address, page.experiment, signed_in=bool(own), scope=page.scope)
+
+
+def workspace_store(options: Options) -> TraceStore:
+    experiment = options["experiment"]
+    return WorkspaceTraces(_workspace(options), None if experiment is None else str(experiment))
+
+
+def _workspace(options: Options) -> Workspace:
+    """With the profile that the tracking URI names, or else with the session's sign-in."""
+    uri = options["tracking_uri"] or _configured_tracking_uri() or ""
+    profile = uri.partition("://")[2] if uri.startswith("databricks") else None
+    return Workspace.sign_in(options["workspace"], profile or options["profile"])
+
+
+def _is_url(uri: str) -> bool:
+    return uri.lower().startswith(("http://", "https://"))
+
+
+def store_at(
+    uri: str, experiment: str | None, *, signed_in: bool, scope: str | None = None
+) -> TraceStore | None:
+    """`signed_in` is only for a URI that the user set: it sends MLflow's credentials.
+
+    `scope` is one of the server's workspaces.
+    """
+    if not _is_url(uri):
         return LocalTraces(uri, experiment) if signed_in and _exists(uri) else None
     target = parse_target(uri.partition("#")[0])
     headers = (target.headers or _mlflow_headers()) if signed_in else {}
-    scope = {}
-    if signed_in and (name := os.environ.get("MLFLOW_WORKSPACE", "").strip()):
-        headers, scope = headers | {"X-MLFLOW-WORKSPACE": name}, {"workspace": name}
+    named = {}
+    if name := scope or (signed_in and os.environ.get("MLFLOW_WORKSPACE", "").strip()):
+        headers, named = headers | {"X-MLFLOW-WORKSPACE": name}, {"workspace": name}
     http = Http(target.label, FixedHeaders(target.label, headers), f"MLflow at {target.label}")
 
     def page(path: str, **query: str) -> str:
-        return f"{target.label}/#{path}?{urlencode(query | scope)}".removesuffix("?")
+        return f"{target.label}/#{path}?{urlencode(query | named)}".removesuffix("?")
 
     return ServerTraces(advised(http, partial(for_server, signed_in=signed_in)), page, experiment)
 

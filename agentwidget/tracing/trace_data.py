@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import contextlib
 import json
+import time
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 from ..transport.json_access import decoded, dig, items, number_at, text_at
 
 SESSION_KEY = "mlflow.trace.session"
+_SUMMARY_S = 6.0
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,25 @@ class TraceInfo:
             raw=data,
         )
 
+    @property
+    def span_count(self) -> int | None:
+        """How many spans it has in all, if the agent's own summary says so."""
+        sizes = decoded(dig(self.raw, "trace_metadata", "mlflow.trace.sizeStats"))
+        return number_at(sizes, "num_spans")
+
+    @property
+    def has_spans_in_store(self) -> bool:
+        """Whether its spans go to MLflow's database one by one, rather than to a file at once."""
+        return text_at(self.raw, "tags", "mlflow.trace.spansLocation") == "TRACKING_STORE"
+
+    @property
+    def is_final(self) -> bool:
+        """Until the agent's summary comes, MLflow makes one of the spans that it has so far."""
+        if self.end is None:
+            return False
+        is_awaited = self.has_spans_in_store and self.span_count is None
+        return not is_awaited or time.time() > self.end + _SUMMARY_S
+
 
 @dataclass(frozen=True)
 class TraceData:
@@ -68,10 +89,9 @@ class TraceData:
     @property
     def is_whole(self) -> bool:
         """MLflow stores spans and summary apart, in any order. The summary counts the spans."""
-        sizes = decoded(dig(self.info.raw, "trace_metadata", "mlflow.trace.sizeStats"))
-        if (count := number_at(sizes, "num_spans")) is not None:
+        if (count := self.info.span_count) is not None:
             return len(self.spans) >= count
-        return text_at(self.info.raw, "tags", "mlflow.trace.spansLocation") != "TRACKING_STORE"
+        return self.info.is_final
 
     def to_dict(self) -> dict[str, Any]:
         """What MLflow's `Trace.from_dict` takes."""

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,12 +9,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from ..conversation import events as ev
-from ..conversation.parts import Call
 from ..conversation.secrets import Secrets
-from ..conversation.state import TurnState
 from ..render.truncate import Clip, optional_clip, shortened
-from ..transport.json_access import decoded, dig, text_at
+from ..transport.json_access import decoded, dig, items, text_at
 from .trace_data import span_id, tokens_of
 
 MOST_SPANS = 5_000
@@ -24,8 +19,19 @@ _LONGEST_NAME = 120
 _LONGEST_VALUE = 100_000
 
 
+Kind = Literal["model", "tool", "retrieval", "other"]
+_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(("LLM", "CHAT_MODEL"), "model"),
+    **dict.fromkeys(("RETRIEVER", "RERANKER", "EMBEDDING"), "retrieval"),
+    "TOOL": "tool",
+}
+
+
 class SpanRow(Struct):
-    """A span as a bar. Times are seconds from the beginning of the first."""
+    """A span as a bar. Times are seconds from the beginning of the first.
+
+    `is_cause` marks a span that failed though none within it did.
+    """
 
     id: str
     parent: str | None
@@ -34,8 +40,10 @@ class SpanRow(Struct):
     type: str
     start: float
     end: float
-    status: Literal["ok", "error", "running"]
+    status: Literal["ok", "error", "paused", "running"]
     tokens: tuple[int, int] | None
+    kind: Kind
+    is_cause: bool
 
 
 class Waterfall(Struct):
@@ -50,9 +58,10 @@ class Waterfall(Struct):
 
 
 class Timeline(Struct):
-    """A turn's waterfalls."""
+    """A turn's waterfalls. `is_arriving` says that more spans are expected soon."""
 
     runs: list[Waterfall]
+    is_arriving: bool
 
 
 class SpanDetails(Struct):
@@ -78,6 +87,19 @@ class Span:
     inputs: Any = None
     outputs: Any = None
     error: str | None = None
+    interrupt: str | None = None
+    """How LangGraph worded the pause that ended it. MLflow records that as a failure."""
+    stored: Any = None
+
+    @property
+    def kind(self) -> Kind:
+        return _KINDS.get(self.type, "other")
+
+    @property
+    def status(self) -> Literal["ok", "error", "paused", "running"]:
+        if self.failed or self.interrupt:
+            return "error" if self.failed else "paused"
+        return "running" if self.end is None else "ok"
 
     def details(self, secrets: Secrets) -> SpanDetails:
         shown = secrets.hide((decoded(self.inputs), decoded(self.outputs), self.error))
@@ -90,6 +112,11 @@ def lay_out(
     """The waterfall of the first `room` spans."""
     origin = min((span.start for span in spans), default=0.0)
     last = max((span.end or span.start for span in spans), default=0.0)
+    ordered = list(in_tree_order(spans))
+    above_failures: set[str | None] = set()
+    for span, depth in reversed(ordered):
+        if depth and (span.failed or span.id in above_failures):
+            above_failures.add(span.parent)
     rows = [
         SpanRow(
             id=span.id,
@@ -99,15 +126,17 @@ def lay_out(
             type=shortened(span.type, _LONGEST_NAME),
             start=round(span.start - origin, 6),
             end=round(max(span.end or last, span.start) - origin, 6),
-            status="error" if span.failed else "running" if span.end is None else "ok",
+            status=span.status,
             tokens=span.tokens,
+            kind=span.kind,
+            is_cause=span.failed and span.id not in above_failures,
         )
-        for span, depth in itertools.islice(_in_tree_order(spans), room)
+        for span, depth in ordered[:room]
     ]
     return Waterfall(run, source, note, round(last - origin, 6), len(spans) - len(rows), rows)
 
 
-def _in_tree_order(spans: Sequence[Span]) -> Iterator[tuple[Span, int]]:
+def in_tree_order(spans: Sequence[Span]) -> Iterator[tuple[Span, int]]:
     """A span whose parent is missing, or is its own descendant, becomes a root."""
     ordered = sorted(spans, key=lambda span: span.start)
     ids = {span.id for span in spans}
@@ -130,106 +159,37 @@ def trace_spans(stored: Iterable[Any]) -> list[Span]:
     return [
         _trace_span(span, position, start)
         for position, span in enumerate(stored)
-        if (start := _seconds(dig(span, "start_time_unix_nano") or dig(span, "start_time")))
+        if (start := seconds(dig(span, "start_time_unix_nano") or dig(span, "start_time")))
     ]
 
 
 def _trace_span(span: dict[str, Any], position: int, start: float) -> Span:
     attributes = span.get("attributes")
     status = text_at(span, "status", "code") or text_at(span, "status_code") or ""
+    raised = (dig(e, "attributes") for e in items(span, "events") if dig(e, "name") == "exception")
+    exception = next(raised, None)
+    error = text_at(span, "status", "message") or text_at(span, "status_message")
+    error = error or text_at(exception, "exception.message") or None
+    # LangGraph raises to pause, and to hand over to an outer graph.
+    kind = text_at(exception, "exception.type") or ""
+    is_pause = kind.endswith("GraphInterrupt")
     return Span(
         id=span_id(span.get("span_id") or dig(span, "context", "span_id")) or str(position),
         parent=span_id(span.get("parent_span_id") or span.get("parent_id")),
         name=text_at(span, "name") or "span",
         type=str(decoded(dig(attributes, "mlflow.spanType")) or "UNKNOWN"),
         start=start,
-        end=_seconds(span.get("end_time_unix_nano") or span.get("end_time")),
-        failed=status.endswith("ERROR"),
+        end=seconds(span.get("end_time_unix_nano") or span.get("end_time")),
+        failed=status.endswith("ERROR") and not (is_pause or kind.endswith("ParentCommand")),
         tokens=tokens_of(dig(attributes, "mlflow.chat.tokenUsage")),
         inputs=dig(attributes, "mlflow.spanInputs"),
         outputs=dig(attributes, "mlflow.spanOutputs"),
-        error=text_at(span, "status", "message") or text_at(span, "status_message") or None,
+        error=None if is_pause else error,
+        interrupt=(error or kind) if is_pause else None,
+        stored=span,
     )
 
 
-def _seconds(nanoseconds: Any) -> float | None:
+def seconds(nanoseconds: Any) -> float | None:
     number = decoded(nanoseconds)
     return number / 1e9 if type(number) is int and 0 < number < 2**64 else None
-
-
-def client_spans(
-    turn: TurnState, number: int, entries: Iterable[tuple[float, ev.Event]]
-) -> list[Span]:
-    """What the client saw of a run, given its events: waiting, reasoning, answering and calls."""
-    run = turn.runs[number]
-    is_last = run is turn.runs[-1]
-    is_running = is_last and turn.status == "running"
-    sent = [
-        {"name": call.name, "arguments": call.arguments} for call in turn.calls_with(run.decided)
-    ]
-    root = Span(
-        id="run",
-        parent=None,
-        name="Resume" if run.decided else "Prompt",
-        type="AGENT",
-        start=run.started_at,
-        end=None if is_running else run.ended_at,
-        failed=is_last and turn.status == "failed",
-        inputs=sent or turn.prompt,
-        error=turn.error if is_last else None,
-    )
-    calls = {call.id: _call_span(call, run.started_at) for call in turn.calls_with(run.carried)}
-    spans, quiet_since = [root, *calls.values()], run.started_at
-    words: Span | None = None
-    for at, event in entries:
-        match event:
-            case ev.TextDelta() | ev.TextDone() | ev.ReasoningDelta() | ev.ReasoningDone():
-                name = "Answer" if isinstance(event, ev.TextDelta | ev.TextDone) else "Reasoning"
-                if words is None or words.name != name:
-                    spans += _waiting(quiet_since, at)
-                    spans.append(words := Span("", "run", name, "LLM", at, at, outputs=[]))
-                words.end = at
-                if isinstance(event, ev.TextDone | ev.ReasoningDone):
-                    words.outputs, words = [event.text], None
-                else:
-                    words.outputs.append(event.text)
-            case ev.ToolCalled() | ev.ApprovalRequested():
-                if event.id not in calls:
-                    spans += _waiting(quiet_since, at)
-                    calls[event.id] = _call_span(event, at)
-                    spans.append(calls[event.id])
-                words = None
-            case ev.ToolReturned() if call := calls.pop(event.id, None):
-                call.end, call.outputs, call.failed = at, event.output, event.failed
-                words = None
-            case ev.TokensUsed():
-                before = root.tokens or (0, 0)
-                root.tokens = (before[0] + event.input, before[1] + event.output)
-                continue
-            case _:
-                continue
-        quiet_since = at
-    if is_running:
-        spans.append(Span("", "run", "Waiting", "WAIT", quiet_since, time.time()))
-    elif len(spans) == 1:
-        spans += _waiting(quiet_since, root.end or quiet_since)
-    for call in calls.values():  # Left waiting for a decision, or cut off.
-        call.end = root.end
-    for position, span in enumerate(spans[1:], 1):
-        span.id = str(position)
-        if span.type == "LLM":
-            span.outputs = "".join(span.outputs)
-    root.outputs = (
-        "\n\n".join(span.outputs for span in spans if span.name == "Answer" and span.type == "LLM")
-        or None
-    )
-    return spans
-
-
-def _call_span(call: Call | ev.ToolCalled | ev.ApprovalRequested, at: float) -> Span:
-    return Span("", "run", call.name, "TOOL", at, None, inputs=call.arguments)
-
-
-def _waiting(since: float, until: float) -> list[Span]:
-    is_noticeable = until - since >= 0.005
-    return [Span("", "run", "Waiting", "WAIT", since, until)] if is_noticeable else []

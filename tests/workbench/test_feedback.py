@@ -8,7 +8,7 @@ from fastapi.responses import JSONResponse
 
 from agentwidget import AgentError, Session
 from agentwidget.tracing import feedback
-from tests.standins.loopback import free_port
+from tests.standins.loopback import free_port, wait_until
 from tests.widget.page import page_of
 
 from .conftest import naming, unknown_trace_id, write_trace
@@ -156,3 +156,37 @@ def test_bad_feedback_changes_nothing(connect, given):
     with pytest.raises(ValueError):
         turn.feedback(**given)
     assert turn.rating is None
+
+
+def test_feedback_that_failed_is_still_failed_when_the_journal_is_reopened(
+    front, tracking, experiment, path, tmp_path
+):
+    agent, options = naming(write_trace()), {"tracking_uri": front.url, "journal": path}
+    with Session(agent, **options) as session:
+        turn = session.ask("hello")
+        assert turn.trace_url
+
+        def refuse(request):
+            session.save(tmp_path / "meanwhile")
+            return JSONResponse({"message": "Read-only today"}, 400)
+
+        front.answer = refuse
+        with pytest.raises(AgentError):
+            turn.feedback(False, comment="Late")
+    front.answer = lambda request: None
+    assert Session.load(tmp_path / "meanwhile").turns[0].feedback_state.state == "failed"
+    with Session(agent, **options) as session, page_of(session) as page:
+        shown = page.turns[0]["head"]["feedback"]
+        assert shown["state"] == "failed" and "Read-only today" in shown["message"]
+        page.request("rate", turn=0)
+        page.wait_until(lambda: page.turns[0]["head"]["feedback"]["state"] == "saved")
+    assert stored(tracking, turn)["user_feedback"]["rationale"] == "Late"
+    assert Session.load(path).turns[0].feedback_state.state == "saved"
+
+
+def test_a_click_leaves_what_python_has_set_since(session, tracking):
+    with page_of(session) as page:
+        (turn := session.turns[0]).feedback(correction="It ships on Monday.")
+        page.request("rate", turn=0, value=False)
+        wait_until(lambda: turn.feedback_state.state == "saved")
+    assert stored(tracking, turn).keys() == {"user_feedback", "expected_response"}

@@ -52,7 +52,8 @@ def test_failed_turn_gets_its_own_trace_though_the_server_names_none(
         assert trace.data.spans[0].inputs["context"]["conversation_id"] == session.session_id
         with page_of(session) as page:
             assert [trace["match"] for trace in page.turns[0]["head"]["traces"]] == ["time"]
-        assert waterfall(session, turn)[0]["spans"][0]["status"] == "error"
+        spans = waterfall(session, turn)[0]["spans"]
+        assert [(s["status"], s["is_cause"]) for s in spans] == [("error", False), ("error", True)]
 
 
 def test_paused_turn_has_a_trace_for_each_run(connect, tracking, experiment, agent_url):
@@ -170,6 +171,7 @@ def test_waterfall_has_the_spans_in_tree_order_and_details_on_request(
         ("inner", "UNKNOWN", 2, "ok", None),
         ("lookup", "TOOL", 1, "error", None),
     ]
+    assert [s["kind"] for s in run["spans"]] == ["other", "model", "other", "tool"]
     assert (run["spans"][1]["id"], run["spans"][1]["parent"]) == (model.span_id, root.span_id)
     assert all(0 <= s["start"] <= s["end"] <= run["duration"] for s in run["spans"])
     details = span_details(session, 0, model.span_id)

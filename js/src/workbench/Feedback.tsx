@@ -1,4 +1,3 @@
-import { useState } from "preact/hooks";
 import { useView } from "../chat/view";
 import type { Head, Rating } from "../protocol";
 import type { Pane } from "../store";
@@ -19,9 +18,20 @@ const STATES = {
   failed: "Not saved",
 };
 
+type Field = "comment" | "correction";
+
+/** Only what changes is sent, so that nothing undoes what Python has set meanwhile. */
 function rate({ pane, head }: Props, change: Partial<Rating>) {
-  const rating = { value: null, comment: null, correction: null, ...head.rating, ...change };
-  return pane.request({ type: "rate", turn: head.index, ...rating });
+  return pane.request({ type: "rate", turn: head.index, ...change });
+}
+
+/** What was typed and not saved yet. It outlives the form, as a card's text does. */
+function typedIn({ pane, head }: Props) {
+  const form = { key: `feedback-${head.index}` };
+  return {
+    texts: pane.draftOf(form).value.edits ?? {},
+    set: (edits: Record<string, string>) => pane.setDraft(form, { edits }),
+  };
 }
 
 export function Thumbs(props: Props) {
@@ -49,8 +59,10 @@ export function Thumbs(props: Props) {
 export function FeedbackState(props: Props) {
   const view = useView();
   const { feedback } = props.head;
+  const hasFailed = feedback?.state === "failed";
+  if (!hasFailed && Object.keys(typedIn(props).texts).length > 0)
+    return <span class="feedback">Draft, not saved</span>;
   if (!feedback) return null;
-  const hasFailed = feedback.state === "failed";
   return (
     <span class={hasFailed ? "feedback problem" : "feedback"} title={feedback.message}>
       {STATES[feedback.state]}
@@ -66,28 +78,32 @@ export function FeedbackState(props: Props) {
 }
 
 export function FeedbackForm({ close, ...props }: Props & { close(): void }) {
-  const [comment, setComment] = useState(props.head.rating?.comment ?? "");
-  const [correction, setCorrection] = useState(props.head.rating?.correction ?? "");
+  const { texts, set } = typedIn(props);
   const action = useAction();
+  const field = (name: Field) => {
+    const stored = props.head.rating?.[name] ?? "";
+    const { [name]: typed, ...others } = texts;
+    return {
+      value: typed ?? stored,
+      onChange: (text: string) => set(text === stored ? others : { ...others, [name]: text }),
+    };
+  };
   async function save() {
-    const change = { comment: comment || null, correction: correction || null };
-    if (await action.run(() => rate(props, change))) close();
+    const isChanged = Object.keys(texts).length > 0;
+    if (isChanged && !(await action.run(() => rate(props, texts)))) return;
+    // A busy kernel answers late, and what was typed meanwhile has not been sent.
+    const since = Object.entries(typedIn(props).texts).filter(([at, text]) => text !== texts[at]);
+    set(Object.fromEntries(since));
+    if (since.length === 0) close();
   }
   return (
     <div class="panel form">
-      <TextBox
-        class="input"
-        aria-label="Comment"
-        placeholder="Comment"
-        value={comment}
-        onChange={setComment}
-      />
+      <TextBox class="input" aria-label="Comment" placeholder="Comment" {...field("comment")} />
       <TextBox
         class="input tall"
         aria-label="Corrected answer"
         placeholder="What it should have answered"
-        value={correction}
-        onChange={setCorrection}
+        {...field("correction")}
       />
       <Notice text={action.error} />
       <div class="choices">
