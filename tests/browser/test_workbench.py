@@ -4,9 +4,9 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.standins.agent_server import traced_agent_server
-from tests.standins.tracking import tracking_server
+from tests.standins.tracking import SentTrace, tracking_server
 
-from .notebook import photograph
+from .notebook import photograph, photograph_in_both_themes
 from .test_look import violations
 
 
@@ -39,6 +39,11 @@ def test_the_trace_link_the_waterfall_and_feedback_on_real_mlflow(lab):
     chat.button("Comment or correct").last.click()
     chat.root.get_by_role("textbox", name="Comment").fill("Too short")
     chat.root.get_by_role("textbox", name="Corrected answer").fill("It ships on Monday.")
+    chat.button("Timeline").last.click()
+    expect(chat.turns.last).to_contain_text("Draft, not saved")
+    chat.button("Comment or correct").last.click()
+    correction = chat.root.get_by_role("textbox", name="Corrected answer")
+    expect(correction).to_have_value("It ships on Monday.")
     photograph(chat, "feedback")
     chat.button("Save feedback").click()
     expect(chat.button("Save feedback")).to_have_count(0)
@@ -46,6 +51,16 @@ def test_the_trace_link_the_waterfall_and_feedback_on_real_mlflow(lab):
     [rating] = [a for a in tracking.assessments(trace_id) if "feedback" in a]
     assert (rating["feedback"]["value"], rating["rationale"]) == (False, "Too short")
     assert lab.value("chat.session.turns[1].rating.correction") == "It ships on Monday."
+
+    chat.button("Comment or correct").last.click()
+    chat.root.get_by_role("textbox", name="Comment").fill("Far too short")
+    lab.python("chat.session.turns[1].feedback(correction='It ships on Friday.')")
+    expect(correction).to_have_value("It ships on Friday.")
+    chat.button("Save feedback").click()
+    expect(chat.button("Save feedback")).to_have_count(0)
+    expect(chat.turns.last).to_contain_text("Saved to MLflow")
+    [expected] = [a["expectation"] for a in tracking.assessments(trace_id) if "expectation" in a]
+    assert expected == {"value": "It ships on Friday."}
 
     chat.button("Inspect").last.click()
     expect(chat.root.locator(".panel")).to_contain_text(f"POST {url}/responses")
@@ -56,6 +71,43 @@ def test_the_trace_link_the_waterfall_and_feedback_on_real_mlflow(lab):
     chat.button("Copy as curl").click()
     expect(chat.button("Copied")).to_be_visible()
     assert f"{url}/responses" in lab.page.evaluate("navigator.clipboard.readText()")
+
+
+def test_an_opened_trace_fills_its_timeline_and_marks_the_span_that_failed(lab):
+    tracking = tracking_server()
+    steps = [("plan", "CHAT_MODEL"), ("search_policies", "RETRIEVER"), ("refund_order", "TOOL")]
+    trace = SentTrace(tracking, "Refund order 1042", steps, error="The card was declined")
+    trace.send("agent", "plan", "search_policies", "refund_order")
+    page = f"{tracking.url}/#/experiments/{trace.experiment}/traces?selectedEvaluationId="
+    chat = lab.show(f"AgentChat.from_trace({page + trace.id!r}, height=620)")
+    expect(chat.root.get_by_role("alert")).to_contain_text("The card was declined")
+    expect(chat.root.get_by_role("link", name="Trace", exact=True)).to_be_visible()
+    chat.button("Timeline").click()
+    bars = chat.root.locator(".span .bar")
+    expect(bars).to_have_count(4)
+    expect(chat.root.locator(".span", has_text="failed here")).to_contain_text("Tool: refund_order")
+    expect(chat.root.locator(".legend")).to_have_text("ModelToolRetrieval")
+    colours = chat.root.locator(".span .kind").evaluate_all(
+        "icons => icons.map(icon => getComputedStyle(icon).color)"
+    )
+    assert len(set(colours)) == 4
+    assert violations(lab) == []
+    photograph_in_both_themes(chat, "opened-trace")
+    chat.root.locator(".app").evaluate("app => { app.style.width = '360px' }")
+    photograph_in_both_themes(chat, "opened-trace-narrow")
+
+    late = SentTrace(tracking, "Hello", steps)
+    late.send("plan")
+    agent = f"lambda messages: iter(['Hi', {{'trace_id': {late.id!r}}}])"
+    chat = lab.show(f"AgentChat({agent}, tracking_uri={tracking.url!r}, height=480)")
+    chat.ask("Hello")
+    chat.button("Timeline").click()
+    expect(chat.root.locator(".panel")).to_contain_text("More spans are coming")
+    photograph(chat, "timeline-arriving")
+    late.send("agent", "search_policies", "refund_order")
+    expect(chat.root.locator(".span")).to_have_count(4)
+    expect(chat.root.locator(".panel")).not_to_contain_text("More spans are coming")
+    photograph(chat, "timeline-arrived")
 
 
 def test_compare_runs_each_column_by_itself_and_shows_differences(lab, durable):

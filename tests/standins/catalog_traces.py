@@ -110,7 +110,7 @@ class CatalogTraces:
         conditions = SearchTraceUtils.parse_search_filter_for_search_traces(asked.filter)
         if self.search_error:
             ParseDict(self.search_error, ended.error)
-        elif [place.mlflow_experiment.experiment_id for place in asked.locations] == [EXPERIMENT]:
+        elif [*map(_name_of, asked.locations)] in ([EXPERIMENT], [self.location]):
             infos = (trace.trace_info for trace in self.traces.values())
             ended.response.trace_infos.extend(i for i in infos if _matches(i, conditions))
         return {"name": name}
@@ -149,6 +149,12 @@ class CatalogTraces:
         stored = self._find(id, request).trace_info.assessments
         del stored[[each.assessment_id for each in stored].index(assessment_id)]
         return {}
+
+
+def _name_of(location):
+    place = _json(location)
+    parts = place.get("uc_table_prefix") or place.get("uc_schema") or place["mlflow_experiment"]
+    return ".".join(parts.values())
 
 
 def _matches(info, conditions):

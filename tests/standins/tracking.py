@@ -3,9 +3,11 @@
 import atexit
 import contextlib
 import functools
+import json
 import os
 import sys
 import tempfile
+import time
 import uuid
 from pathlib import Path
 
@@ -53,6 +55,50 @@ class TrackingServer:
             mlflow.set_tracking_uri(None)
             mlflow.tracing.disable()  # Last, because a change of URI turns tracing on.
             os.environ.pop("MLFLOW_EXPERIMENT_ID", None)
+
+
+class SentTrace:
+    """An agent's trace of a minute ago, whose spans reach the server by OTLP when they are sent.
+
+    `steps` are the names and types of the spans within "agent". With an `error`, the last fails.
+    """
+
+    def __init__(self, tracking, prompt, steps, error=None):
+        self._url, self.experiment = f"{tracking.url}/v1/traces", tracking.new_experiment()
+        self._id, self._error = uuid.uuid4(), error
+        self.id, self._began = f"tr-{self._id.hex}", time.time_ns() - 60 * 10**9
+        self._spans = {"agent": self._span(0, "agent", "AGENT", {"question": prompt}, len(steps))}
+        for number, (name, kind) in enumerate(steps, 1):
+            self._spans[name] = self._span(number, name, kind, {"order_id": 1042}, len(steps))
+
+    def send(self, *names):
+        from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as otlp
+
+        spans = [{"scope_spans": [{"spans": [self._spans[name] for name in names]}]}]
+        body = otlp.ExportTraceServiceRequest(resource_spans=spans).SerializeToString()
+        headers = {"x-mlflow-experiment-id": self.experiment}
+        headers["content-type"] = "application/x-protobuf"
+        httpx.post(
+            self._url, content=body, headers=headers, trust_env=False, timeout=60
+        ).raise_for_status()
+
+    def _span(self, number, name, kind, inputs, count):
+        """The steps take 400 ms each, one after the other."""
+        attributes = {"mlflow.spanType": kind, "mlflow.spanInputs": inputs}
+        has_failed = self._error and number in (0, count)
+        return {
+            "trace_id": self._id.bytes,
+            "span_id": bytes([number + 1] * 8),
+            "parent_span_id": bytes([1] * 8) if number else b"",
+            "name": name,
+            "start_time_unix_nano": self._began + max(number - 1, 0) * 4 * 10**8 + number,
+            "end_time_unix_nano": self._began + (number or count) * 4 * 10**8,
+            "attributes": [
+                {"key": key, "value": {"string_value": v if isinstance(v, str) else json.dumps(v)}}
+                for key, v in attributes.items()
+            ],
+            "status": {"code": 2, "message": self._error} if has_failed else {"code": 1},
+        }
 
 
 @functools.cache

@@ -103,3 +103,17 @@ def real_trace(experiment):
 def outline(session, turn):
     (run,) = query(session, "timeline", turn=turn.index)["runs"]
     return [(span["name"], span["depth"], span["tokens"]) for span in run["spans"]]
+
+
+def summary(session):
+    """What a conversation and one that is opened from its traces have in common."""
+    return [
+        (
+            turn.prompt,
+            turn.status,
+            turn.text,
+            [(call.name, call.arguments, call.output) for call in turn.tool_calls],
+            [run.trace_id for run in turn.runs],
+        )
+        for turn in session.turns
+    ]

@@ -8,10 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 import mlflow
 import pytest
 
-from agentwidget import AgentError, Session, ask_many
+from agentwidget import AgentError, Approve, Reject, Session, ask_many
 from tests.frameworks.builders import KINDS, build
 from tests.standins.model import ModelServer
 from tests.widget.page import query
+
+from .conftest import summary
 
 AUTOLOG = {"langgraph": "langchain", "openai_agents": "openai", "pydantic_ai": "pydantic_ai"}
 pytestmark = pytest.mark.usefixtures("experiment")
@@ -85,6 +87,20 @@ def test_the_users_own_span_processors_stay():
     assert names == ["returns"]
 
 
+def assert_opens_and_goes_on(session, built, model):
+    """From a trace in the middle, though only LangGraph's autologging marks a session."""
+    opened = Session.from_trace(session.turns[1].runs[0].trace_id, built.target, **built.options)
+    assert summary(opened)[:-1] == summary(session)[:-1]
+    assert [call.decision for turn in opened.turns for call in turn.tool_calls] == [
+        *(None, Approve(), Reject("Not today"))
+    ]
+    failed = opened.turns[-1]
+    assert (failed.prompt, failed.status) == ("fail", "failed") and "scripted" in failed.error
+    ran = list(model.shop.calls)
+    assert opened.ask("recall").text == "order / refund / delete / fail / recall"
+    assert model.shop.calls == ran
+
+
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind in AUTOLOG])
 def test_a_frameworks_runs_have_traces_timelines_and_feedback(tracking, kind):
     if kind == "openai_agents":  # MLflow reads its spans. No other processor may get them.
@@ -99,16 +115,23 @@ def test_a_frameworks_runs_have_traces_timelines_and_feedback(tracking, kind):
             built = build(kind, model)
             turns = converse_at_once(built.target, **built.options)
             session = Session(built.target, **built.options)
+            session.ask("order")
             session.ask("refund")
             turn = session.approve()
+            session.ask("delete")
+            session.reject("Not today")
+            with pytest.raises(AgentError):
+                session.ask("fail")
+            assert_opens_and_goes_on(session, built, model)
     finally:
         flavor.autolog(disable=True)
         if kind == "openai_agents":
             set_tracing_disabled(True)
     assert all(prompt in inputs(each) for prompt, each in turns.items())
     assert len({run.trace_id for run in turn.runs} - {None}) == 2
-    first, second = query(session, "timeline", turn=0)["runs"]
+    first, second = query(session, "timeline", turn=turn.index)["runs"]
     assert first["source"] == second["source"] == "trace"
+    assert "error" not in {span["status"] for span in first["spans"]}  # A pause is no failure.
     assert any("refund_order" in span["name"] for span in second["spans"])
     assert turn.feedback(True).state == "saved"
     assert len(tracking.assessments(turn.trace_id)) == 1

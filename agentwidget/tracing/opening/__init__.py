@@ -1,0 +1,1 @@
+"""Opens the conversation that a trace belongs to."""
