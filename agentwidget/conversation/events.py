@@ -151,7 +151,7 @@ class Rated(_Event, frozen=True):
     """The person's feedback on a turn. It replaces any earlier one.
 
     `assessments` gives the ids of MLflow's copies on `trace_id` by their names, and `saved` says
-    that they are up to date.
+    that they are up to date. `error` says why they may not be.
     """
 
     value: bool | None = None
@@ -161,6 +161,7 @@ class Rated(_Event, frozen=True):
     trace_id: str | None = None
     assessments: dict[str, str] = field(default_factory=dict)
     saved: bool = False
+    error: str | None = None
 
 
 # What the agent did.
@@ -432,7 +433,7 @@ class FeedbackState(NamedTuple):
 
 
 class FeedbackProgressed(Struct, frozen=True):
-    """The turn's feedback is being saved, or could not be; None once it is settled."""
+    """The turn's feedback is being saved; None once it is settled."""
 
     progress: FeedbackState | None
 

@@ -213,6 +213,8 @@ class TurnState(Struct, frozen=True, gc=False):
         rating = self.rating
         if self.feedback_progress or rating is None:
             return self.feedback_progress
+        if rating.error:
+            return ev.FeedbackState("failed", rating.error)
         if (rating.value, rating.comment, rating.correction) == (None, None, None):
             return None
         service = self.feedback_service

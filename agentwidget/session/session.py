@@ -80,6 +80,25 @@ class Session:
         """
         return open_saved(conversation_file.read(Path(path).expanduser()), target, options, cls)
 
+    @classmethod
+    @takes_options(Options, without=("session_id", "history"))
+    def from_trace(
+        cls, trace_id: str, target: object = None, **options: Unpack[Options]
+    ) -> Session:
+        """Open the whole conversation that an MLflow trace belongs to, by its id or its URL.
+
+        >>> Session.from_trace("tr-5f3c", tracking_uri="databricks").turns[-1].text
+
+        With a `target` it can be continued. That is a new session, so nothing is written into the
+        user's own, and a call that waited there cannot be approved here.
+        """
+        from ..tracing.opening.no_agent import NO_AGENT
+        from ..tracing.opening.open_trace import open_trace
+
+        address = NO_AGENT if target is None else locate(target)
+        log = open_trace(trace_id, address, resolve(options))
+        return cls(Inherited(address, inherited_turns(log)), **options)
+
     @property
     def session_id(self) -> str:
         """The conversation's id. Genie gives its own, once it has the first question."""

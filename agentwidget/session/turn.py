@@ -168,7 +168,14 @@ class Turn:
 
     @property
     def tokens(self) -> ev.TokensUsed | None:
-        """The tokens that the agent reported, or else those that its traces count."""
+        """The tokens that the agent reported, or else those that its traces count.
+
+        It waits a few seconds for a trace that is still being stored.
+        """
+        usage = self._state.usage
+        if self._controller and not (usage and usage.input + usage.output):
+            for run in range(len(self._state.runs)):
+                self._controller.traces.wait(self.index, run, "tokens")
         return self._state.tokens
 
     @property
@@ -219,17 +226,11 @@ class Turn:
         """
         if self.rating is None and value is comment is correction is ...:
             raise UsageError("Say what you think: feedback(True), or comment= or correction=.")
-        old = self.rating or ev.Rated()
         value, comment, correction = (
             given if given is ... else plain_json(given, "Feedback")
             for given in (value, comment, correction)
         )
-        job = self._session.traces.rate(
-            self.index,
-            old.value if isinstance(value, EllipsisType) else value,
-            old.comment if isinstance(comment, EllipsisType) else comment,
-            old.correction if isinstance(correction, EllipsisType) else correction,
-        )
+        job = self._session.traces.rate(self.index, value, comment, correction)
         job.join()
         outcome(self, job)
         return self.feedback_state or _REMOVED

@@ -89,6 +89,21 @@ class AgentChat(BaseWidget):
         chat._again = lambda: replay_session(path, speed)
         return chat
 
+    @classmethod
+    @takes_options(ChatOptions, without=("session_id", "history"))
+    def from_trace(
+        cls, trace_id: str, target: object = None, **options: Unpack[ChatOptions]
+    ) -> AgentChat:
+        """Show the conversation that an MLflow trace belongs to. See `Session.from_trace`.
+
+        >>> AgentChat.from_trace("tr-5f3c", "apps/my-agent")
+        """
+        look, own = split_look(options)
+        chat = cls(Session.from_trace(trace_id, target, **own), **look)
+        chat._owned += chat._panes
+        controller_of(chat.session).open()
+        return chat
+
     @property
     def session(self) -> Session:
         """The conversation on screen, from Python."""

@@ -37,6 +37,7 @@ class Pane:
         # A saved conversation contacts nothing until someone continues it.
         if is_owned or not self.controller.snapshot().conversation.turns:
             self.controller.open()
+        self.controller.traces.catch_up(may_connect=is_owned)
         now = self.controller.snapshot()
         self._turns, self._agent = now.conversation.turns, agent_view(now)
         self._differs: dict[int, TurnDiffer] = {}

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from msgspec import UNSET
+from msgspec.structs import asdict
+
 from ..conversation.decisions import Approve, Decision, Reject, Respond
 from ..conversation.errors import UsageError
 from ..conversation.parts import Call, as_text
@@ -35,7 +38,9 @@ def carry_out(command: rq.PaneCommand, controller: Controller) -> None:
         case rq.Revoke():
             controller.revoke(command.name)
         case rq.Rate():
-            controller.traces.rate(command.turn, command.value, command.comment, command.correction)
+            given = {name: v for name, v in asdict(command).items() if v is not UNSET}
+            del given["id"], given["pane"]
+            controller.traces.rate(**given)
         case rq.Configure():
             _configure(command, controller)
 

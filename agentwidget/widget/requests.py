@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, field
+from msgspec import UNSET, Meta, UnsetType, field
 
 from .protocol import Data, DecisionKind
 
@@ -177,12 +177,12 @@ class Configure(PaneCommand, frozen=True):
 
 
 class Rate(PaneCommand, frozen=True):
-    """Gives feedback."""
+    """Gives feedback. What is left out stays as it is."""
 
     turn: Count
-    value: bool | None
-    comment: str | None
-    correction: str | None
+    value: bool | UnsetType | None = UNSET
+    comment: str | UnsetType | None = UNSET
+    correction: str | UnsetType | None = UNSET
 
 
 class Query(_Request, frozen=True):

@@ -35,7 +35,7 @@ def agent_view(now: Snapshot) -> Agent:
 
 def head_view(turn: TurnState) -> Head:
     is_running = turn.status == "running"
-    has_runs = turn.source in ("live", "inherited")
+    has_runs = turn.source in ("live", "inherited") and bool(turn.runs)
     traces = [run.trace for run in turn.runs if run.trace]
     rating, feedback, tokens = turn.rating, turn.feedback_state, turn.tokens
     logins = [] if is_running else logins_for(turn.calls.values(), turn.error)

@@ -134,7 +134,7 @@ def _parse_url(url: str) -> Target:
     params = dict(parse_qsl(parts.query))
     if path == "/ml/playground" and "endpoints" in params:
         path = f"/ml/endpoints/{params['endpoints']}"
-    id = _workspace_id(params)
+    id = workspace_in(params)
     if named := _named_by(origin, path):
         return dataclasses.replace(named, workspace_id=id)
     route = next((route for route in _PROTOCOL_BY_ROUTE if path.endswith(route)), None)
@@ -157,7 +157,7 @@ def _parse_url(url: str) -> Target:
     return plain
 
 
-def _workspace_id(params: dict[str, str]) -> str | None:
+def workspace_in(params: dict[str, str]) -> str | None:
     """As the SDK reads a URL, `w` outranks `o`. An id of 0 names no workspace."""
     id = params.get("w") or params.get("o", "0")
     if not re.fullmatch(r"[!-~]+", id):  # It may become a header.

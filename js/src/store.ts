@@ -5,7 +5,6 @@ import { FileBytes, fromBase64 } from "./files/bytes";
 import { Link } from "./link";
 import type {
   Agent,
-  CallPart,
   Head,
   PanePatch,
   PaneRequest,
@@ -18,6 +17,9 @@ import type {
 
 /** Older turns leave the page, and come back on request. */
 const MOST_TURNS = 40;
+
+/** What can have a draft: a call, or a turn's feedback. */
+type Keyed = { key: string };
 
 export class Turn {
   readonly index: number;
@@ -67,11 +69,11 @@ export class Pane {
     return this.link.request<Reply>({ ...request, pane: this.key });
   }
 
-  draftOf(call: CallPart) {
+  draftOf(call: Keyed) {
     return this.drafts.of(this.nameOf(call));
   }
 
-  setDraft(call: CallPart, draft: Draft) {
+  setDraft(call: Keyed, draft: Draft) {
     this.drafts.set(this.nameOf(call), draft);
   }
 
@@ -119,7 +121,7 @@ export class Pane {
   }
 
   /** A call's key is unique only in its own conversation. */
-  private nameOf(call: CallPart) {
+  private nameOf(call: Keyed) {
     return `${this.key}/${call.key}`;
   }
 
