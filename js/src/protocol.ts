@@ -309,6 +309,7 @@ export interface Shell {
   keeps?: boolean;
   last?: KeptView | null;
   unkept?: string | null;
+  labels?: string[];
 }
 
 /** Sets a whole pane. */
@@ -406,8 +407,10 @@ export interface SpanRow {
   type: string;
   start: number;
   end: number;
-  status: "error" | "ok" | "running";
+  status: "error" | "ok" | "paused" | "running";
   tokens: [number, number] | null;
+  kind: "model" | "other" | "retrieval" | "tool";
+  is_cause: boolean;
 }
 
 /** One run's spans in tree order. */
@@ -420,9 +423,10 @@ export interface Waterfall {
   spans: SpanRow[];
 }
 
-/** A turn's waterfalls. */
+/** A turn's waterfalls. `is_arriving` says that more spans are expected soon. */
 export interface Timeline {
   runs: Waterfall[];
+  is_arriving: boolean;
 }
 
 /** The beginning of a value's text, and how many characters were left out. */
@@ -488,11 +492,12 @@ export interface Inspection {
   runs: RunInspection[];
 }
 
-/** One agent's call. */
+/** One agent's call: the `arguments` that it proposed, and those that an edit left. */
 export interface CallCell {
   arguments: Clip;
   output: Clip | null;
   decision: string | null;
+  edited: Clip | null;
 }
 
 /** A call across the agents. `differs` names the aspects, and `keys` the arguments. */
@@ -517,9 +522,38 @@ export interface Differences {
   same_answers: boolean;
   summary: string;
   statuses: string[];
+  errors: (string | null)[];
   calls: CallDifference[];
   calls_left_out: number;
   answers: AnswerDifference[];
+}
+
+/** Whether the agents agree on every prompt, with the details of the last. */
+export interface Verdict {
+  same: boolean;
+  same_calls: boolean;
+  same_answers: boolean;
+  summary: string;
+  statuses: string[];
+  errors: (string | null)[];
+  calls: CallDifference[];
+  calls_left_out: number;
+  answers: AnswerDifference[];
+  differing: number[];
+  unasked: number;
+}
+
+/** A file for the page to download. */
+export interface ExportedFile {
+  name: string;
+  text: string;
+}
+
+/** A pytest file and its conversation. `notes` say what is left to do before it can pass. */
+export interface ExportedTest {
+  test: ExportedFile;
+  conversation: ExportedFile;
+  notes: string[];
 }
 
 /** What a card decides about the call with this `key`, as it was at this `revision`. */
@@ -595,9 +629,9 @@ export type PaneRequest =
   | {
       type: "rate";
       turn: number;
-      value: boolean | null;
-      comment: string | null;
-      correction: string | null;
+      value?: boolean | null;
+      comment?: string | null;
+      correction?: string | null;
     }
   | { type: "earlier"; before: number; to?: number | null }
   | { type: "call"; turn: number; key: string; room: number }
@@ -605,7 +639,7 @@ export type PaneRequest =
   | { type: "held" }
   | { type: "reopen"; sessionId: string }
   | { type: "settings" }
-  | { type: "export"; format: "html" | "markdown" }
+  | { type: "export"; format: "html" | "markdown" | "test" }
   | { type: "timeline"; turn: number }
   | { type: "span"; turn: number; run: number; span: string }
   | { type: "inspect"; turn: number }
@@ -652,7 +686,7 @@ export type WidgetRequest =
   | { type: "variables" }
   | { type: "attach"; key: string; name: string }
   | { type: "read"; digest: string; start: number; size: number }
-  | { type: "differences"; round: number };
+  | { type: "differences"; round?: number | null };
 
 export type Request = WidgetRequest | (PaneRequest & { pane: number });
 

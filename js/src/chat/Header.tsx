@@ -9,6 +9,7 @@ export function Header() {
   const shell = store.shell.value;
   const [pane] = store.panes.value;
   const isChat = pane && (shell?.mode === "chat" || shell?.mode === "pick");
+  const hasTurns = store.panes.value.some(({ turns }) => turns.value.length > 0);
   const fallback = pane ? "Comparison" : shell ? "Pick an agent" : "";
   return (
     <div class="header">
@@ -23,7 +24,7 @@ export function Header() {
         <IconButton
           icon="plus"
           label="New conversation"
-          disabled={store.panes.value.every(({ turns }) => turns.value.length === 0)}
+          disabled={!hasTurns}
           onClick={() => {
             view.sheet.value = null;
             view.leaveRevising();
@@ -31,10 +32,11 @@ export function Header() {
           }}
         />
       )}
-      {pane && shell?.mode === "pick" ? (
-        <SheetButton sheet="agents" icon="list" label="Switch agent" />
-      ) : (
-        !!shell?.others.length && <SheetButton sheet="agents" icon="list" label="Conversations" />
+      {pane && shell?.mode === "pick" && (
+        <SheetButton sheet="agents" icon="swap" label="Switch agent" />
+      )}
+      {pane && (!!shell?.others.length || (isChat && (shell.keeps || hasTurns))) && (
+        <SheetButton sheet="conversations" icon="list" label="Conversations" />
       )}
       {pane && <SheetButton sheet="export" icon="download" label="Export" />}
       {isChat && <SheetButton sheet="settings" icon="settings" label="Settings" />}
