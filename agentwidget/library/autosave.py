@@ -144,9 +144,11 @@ class Autosave:
                 journal.append(*entries)
             else:
                 journal.commit(entries)
-        finally:
-            if journal.problem or not self._is_running:
-                journal.release()
+        except FileError:
+            journal.release()
+            raise
+        if journal.problem or not self._is_running:
+            journal.release()
         if journal.problem:
             raise journal.problem
         self._written += len(entries)

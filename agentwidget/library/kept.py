@@ -6,13 +6,12 @@ import datetime
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from typing_extensions import Unpack
 
 from ..backends.options import Options, takes_options
 from ..conversation.errors import AgentError, FileError, UsageError
-from ..session.session import Session, controller_of, give_own_thread, open_saved
+from ..session.session import Session, controller_of, open_saved
 from ..storage.conversation_file import Header
 from ..storage.journal import Journal
 from ..workspace.identity import WorkspaceClient
@@ -52,17 +51,11 @@ class KeptConversation:
     @takes_options(Options, without=("journal", "history"))
     def open(self, target: object = None, **options: Unpack[Options]) -> Session:
         """As `Session.load` does. A widget that shows the session goes on keeping it here."""
-        return self.continued(target, options, gives_thread=False)
-
-    def continued(self, target: object, options: Any, *, gives_thread: bool) -> Session:
-        """`gives_thread` is for `options` that are another conversation's."""
         self._require_there()
         journal = Journal(self.path)
         saved = journal.open(Header(self.agent, ""), lambda _: None)
         written = len(saved.conversation.log)
         session = open_saved(saved, target, options)
-        if gives_thread and saved.header.own_thread:
-            give_own_thread(session)
         autosave_of(controller_of(session)).resume(journal, written)
         return session
 

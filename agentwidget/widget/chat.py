@@ -229,9 +229,7 @@ class AgentChat(BaseWidget):
         if pane := self._keeper.pane_with(kept):
             self._current = pane
         else:
-            same = (
-                p.controller for p in self._latest_first if p.controller.address.label == kept.agent
-            )
+            same = (p.controller for p in self._panes if p.controller.address.label == kept.agent)
             self._show(reopened(kept, self._options, next(same, None)))
 
     def _delete(self, kept: KeptConversation) -> None:
@@ -243,14 +241,9 @@ class AgentChat(BaseWidget):
         if self._keeper.last and self._keeper.last.name == kept.path.name:
             self._keeper.last = None
 
-    @property
-    def _latest_first(self) -> list[Pane]:
-        return [*self._shown(), *reversed(self._panes)]
-
     def _latest_with(self, address: Address) -> Pane | None:
-        return next(
-            (pane for pane in self._latest_first if is_with(pane.controller, address)), None
-        )
+        latest_first = (*self._shown(), *reversed(self._panes))
+        return next((pane for pane in latest_first if is_with(pane.controller, address)), None)
 
     def _free_journal(self) -> Path | None:
         first = self._options["journal"]

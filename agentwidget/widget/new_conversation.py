@@ -16,8 +16,8 @@ from ..conversation.errors import AgentError
 from ..conversation.secrets import unmarked
 from ..library.kept import KeptConversation
 from ..session.controller import Controller
-from ..session.origin import inherited_options
-from ..session.session import SAVED_OPTIONS, Session, give_own_thread
+from ..session.origin import has_own_thread, inherited_options
+from ..session.session import SAVED_OPTIONS, Session, controller_of, give_own_thread
 from ..session.snapshot import Snapshot
 from ..storage import conversation_file
 from ..workspace.targets import Target
@@ -40,12 +40,15 @@ def next_session(
 
 
 def reopened(kept: KeptConversation, options: Options, same_agent: Controller | None) -> Session:
-    """With the options of the widget's latest conversation with its agent, if there is one."""
+    """With the options of the widget's first conversation with its agent, if there is one."""
     if same_agent is None:
-        return kept.continued(None, inherited(options, "any"), gives_thread=False)
+        return kept.open(**inherited(options, "any"))
     now = same_agent.snapshot()
     own = {name: v for name, v in inherited_options(now, now).items() if name not in SAVED_OPTIONS}
-    return kept.continued(same_agent.address, own, gives_thread=True)
+    session = kept.open(same_agent.address, **own)
+    if controller_of(session).snapshot().header.own_thread or has_own_thread(now):
+        give_own_thread(session)
+    return session
 
 
 def picked_before(options: Options) -> Iterator[Session]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+__lazy_modules__ = ["agentwidget.workspace.targets"]
+
 import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING

@@ -9,6 +9,7 @@ import json
 import queue
 import time
 import uuid
+from types import SimpleNamespace
 from typing import get_args
 
 from ipykernel.kernelbase import Kernel
@@ -263,3 +264,13 @@ class _Comm:
         self._own.handle_msg(
             {"content": {"comm_id": self._own.comm_id, "data": data}, "buffers": []}
         )
+
+
+def in_notebook(monkeypatch, variables=None, allow_stdin=True):
+    """New widgets take it that a cell made them. Without `allow_stdin`, nobody attends it."""
+    shell = SimpleNamespace(
+        user_ns=variables or {},
+        parent_header={"content": {"allow_stdin": allow_stdin}},
+        events=SimpleNamespace(register=lambda *_: None, unregister=lambda *_: None),
+    )
+    monkeypatch.setattr("agentwidget.widget.base_widget.get_ipython", lambda: shell)

@@ -12,11 +12,11 @@ import pytest
 from agentwidget import AgentChat, Compare
 from agentwidget.conversation import limits
 from agentwidget.errors import UsageError
-from agentwidget.widget import base_widget, uploads
+from agentwidget.widget import uploads
 from tests.files.samples import PDF, figure, picture
 from tests.files.studio import Studio
 
-from .page import Page, Refused
+from .page import Page, Refused, in_notebook
 
 PNG = picture()
 
@@ -160,12 +160,7 @@ class Touchy:
 
 
 def notebook_page(monkeypatch, variables, allow_stdin=True):
-    shell = SimpleNamespace(
-        user_ns=variables,
-        parent_header={"content": {"allow_stdin": allow_stdin}},
-        events=SimpleNamespace(register=lambda *_: None, unregister=lambda *_: None),
-    )
-    monkeypatch.setattr(base_widget, "get_ipython", lambda: shell)
+    in_notebook(monkeypatch, variables, allow_stdin)
     return Page(AgentChat(Studio().target))
 
 
