@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+__lazy_modules__ = ["agentwidget.backends.formats.file_parts"]
+
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
@@ -13,6 +15,7 @@ from ..conversation.file import File
 from ..conversation.parts import Call
 from ..conversation.state import Run, TurnState
 from ..transport.run_context import RunContext
+from .formats.file_parts import chat_part, prompt_content
 from .options import Mode, Options
 
 if TYPE_CHECKING:  # It imports httpx.
@@ -67,11 +70,18 @@ class Request:
 
     @property
     def messages(self) -> list[dict[str, Any]]:
-        """The conversation as `{"role", "content"}` messages, without its tool calls."""
+        """The conversation as `{"role", "content"}` messages, without its tool calls.
+
+        A prompt's tables and text files are in its text. With other files, it is chat's parts.
+        """
         messages = self.system_messages
         for turn in self.turns_to_send:
-            said = (("user", turn.prompt), ("assistant", turn.text))
-            messages += [{"role": role, "content": text} for role, text in said if text.strip()]
+            said = (("user", prompt_content(turn, chat_part)), ("assistant", turn.text))
+            messages += [
+                {"role": role, "content": content}
+                for role, content in said
+                if not isinstance(content, str) or content.strip()
+            ]
         return messages
 
     @property
@@ -175,6 +185,7 @@ class Address:
         connect: Gives the `Agent`, or else a more exact target for another backend to take.
         in_kernel: Whether it is an object, which a saved file cannot name.
         named_by: The options that say which agent it is, so that a change means another agent.
+        files_for: The files that go with a prompt that is given none, as in a recording.
     """
 
     label: str
@@ -182,3 +193,4 @@ class Address:
     target: Any = field(default=None, repr=False)
     in_kernel: bool = False
     named_by: tuple[str, ...] = ()
+    files_for: Callable[[str], Sequence[File]] = field(default=lambda _: (), repr=False)

@@ -5,23 +5,27 @@ from __future__ import annotations
 import itertools
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ..conversation import events as ev
+from ..conversation import file_events
 from ..conversation.conversation import Conversation
 from ..conversation.decisions import Edit, Respond
 from ..conversation.errors import AgentError, RunFailed
+from ..conversation.file import File
 from ..conversation.parts import Call, as_text
 from ..conversation.run_log import Timed, by_run, final_reading
 from ..conversation.state import Run, TurnState
+from ..transport.run_context import Stopped
 from .base import Address, Agent, Request
 
 _NOT_THE_AGENTS = (
     *(ev.Asked, ev.Started, ev.Sending, ev.Accepted, ev.Rejoining, ev.Rewound, ev.Decided),
     *(ev.Ended, ev.Rated, ev.Traced, ev.Moved, ev.Identified, ev.Instructed, ev.Unrecognized),
+    ev.FileStored,
 )
 _LONGEST_PAUSE_S = 3600.0
 
@@ -46,8 +50,11 @@ def locate(target: object) -> Address | None:
         is_recording=True,
         intro="This is a recording: no agent is contacted, and no tool runs. Pick a prompt.",
         suggestions=backend.prompts,
+        refuses_file=backend.refuses_file,
     )
-    return Address(target.name, lambda _: agent, target, in_kernel=True)
+    return Address(
+        target.name, lambda _: agent, target, in_kernel=True, files_for=backend.files_for
+    )
 
 
 class _Take(Struct, eq=False):
@@ -63,6 +70,7 @@ class ReplayBackend:
     def __init__(self, recording: Conversation, speed: float) -> None:
         self._speed = speed
         self._turns = recording.state().turns
+        self._stored = {e.digest: e for _, _, e in recording.log if type(e) is ev.FileStored}
         self._takes = takes_of(recording)
         self._queue = list(self._takes)
         """The indexes of the recorded turns, with the next one to play first."""
@@ -74,7 +82,7 @@ class ReplayBackend:
     def run(self, request: Request) -> Iterator[ev.Event]:
         live = request.turn
         if not request.decided:
-            self._playing[live.index] = self._cue(live.prompt)
+            self._playing[live.index] = self._cue(_label(live))
         index = self._playing.get(live.index)
         takes = [] if index is None else self._takes[index]
         number = sum(run.sent for run in live.runs[:-1])
@@ -90,17 +98,32 @@ class ReplayBackend:
             yield replace(take.run.trace, run=None)
         if take is takes[-1] and recorded.status == "failed":
             raise RunFailed(recorded.error or "The recorded run failed.")
-        if take is takes[-1] and recorded.status in ("stopped", "running"):
+        if take is takes[-1] and recorded.status == "stopped":
+            raise Stopped
+        if take is takes[-1] and recorded.status == "running":
             raise RunFailed("The recording of this answer ends here. Pick a recorded prompt.")
 
-    def _cue(self, prompt: str) -> int:
+    def files_for(self, prompt: str) -> Sequence[File]:
+        index = self._find(prompt)
+        return () if index is None else self._turns[index].attachments
+
+    def refuses_file(self, file: File) -> str | None:
+        is_known = file.digest in self._stored
+        return None if is_known else "It is a recording, and that file is not in it."
+
+    def _find(self, prompt: str) -> int | None:
         for spelling in (str, _loosely):
             for index in self._queue:
-                if spelling(self._turns[index].prompt) == spelling(prompt):
-                    self._queue.remove(index)
-                    self._queue.append(index)
-                    self._offer()
+                if spelling(_label(self._turns[index])) == spelling(prompt):
                     return index
+        return None
+
+    def _cue(self, prompt: str) -> int:
+        if (index := self._find(prompt)) is not None:
+            self._queue.remove(index)
+            self._queue.append(index)
+            self._offer()
+            return index
         raise RunFailed(
             "This is a recording, and that prompt is not in it. The next recorded prompt is: "
             f"{_excerpt(self.prompts[0])}",
@@ -108,7 +131,7 @@ class ReplayBackend:
         )
 
     def _offer(self) -> None:
-        self.prompts[:] = dict.fromkeys(self._turns[index].prompt for index in self._queue)
+        self.prompts[:] = dict.fromkeys(_label(self._turns[index]) for index in self._queue)
 
     def _play(self, take: _Take, request: Request) -> Iterator[ev.Event]:
         """By a schedule, since the errors of thousands of short sleeps would add up."""
@@ -121,6 +144,8 @@ class ReplayBackend:
             before = at
             if (early := due - time.monotonic()) > 0:
                 request.context.sleep(min(early, _LONGEST_PAUSE_S))
+            # The recording has each file's bytes only where they came first.
+            yield from (self._stored[file.digest] for file in file_events.named_by(event))
             if isinstance(event, ev.CallEvent):
                 yield replace(event, key="")  # The live conversation gives its own.
             elif not isinstance(event, _NOT_THE_AGENTS):
@@ -135,8 +160,13 @@ def takes_of(recording: Conversation) -> dict[int, list[_Take]]:
     return {
         turn.index: takes
         for turn in recording.state().turns
-        if turn.prompt.strip() and not turn.superseded and (takes := _takes(turn, logs[turn.index]))
+        if _label(turn) and not turn.superseded and (takes := _takes(turn, logs[turn.index]))
     }
+
+
+def _label(turn: TurnState) -> str:
+    """What plays a turn: its prompt, or the names of its files if it has no words."""
+    return turn.prompt if turn.prompt.strip() else ", ".join(f.name for f in turn.attachments)
 
 
 def _takes(turn: TurnState, log: list[ev.Entry]) -> list[_Take]:

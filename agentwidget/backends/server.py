@@ -54,6 +54,7 @@ class Server:
             modes=("stream", "wait"),
             user=self.user,
             traces=self.traces,
+            refuses_file=lambda _: None,
             close=self.http.close,
         )
         if (app := self.app) is None:

@@ -2,28 +2,33 @@
 
 from __future__ import annotations
 
-__lazy_modules__ = ["agentwidget.conversation.json_literals", "mimetypes"]
+__lazy_modules__ = ["agentwidget.conversation.json_literals"]
 
 import base64
-import mimetypes
 import re
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
 import msgspec
 
+from . import file_events
+from .events import Event
 from .file import File
+from .file_names import safe_name, split_suffix
 from .json_literals import as_written, parsed
 from .limits import NESTING
+from .media_types import UNKNOWN, is_text, type_called, type_named, type_within
 
-_PICTURES = {
-    "image/png": re.compile(rb"\x89PNG\r\n\x1a\n....IHDR.*IEND", re.DOTALL),
-    "image/jpeg": re.compile(rb"\xff\xd8\xff.{20}.*\xff\xd9", re.DOTALL),
-    "image/gif": re.compile(rb"GIF8[79]a.{20}.*;\Z", re.DOTALL),
-    "image/webp": re.compile(rb"RIFF....WEBPVP8", re.DOTALL),
+_ENDINGS = {
+    "image/png": b"IEND",
+    "image/jpeg": b"\xff\xd9",
+    "image/gif": b"\x00;",
+    "image/webp": b"WEBPVP8",
+    "application/pdf": b"%%EOF",
 }
-_BEGINNINGS = ("iVBORw0KGgo", "/9j/", "_9j_", "R0lGOD", "UklGR")
-"""Those pictures in base64. Pydantic writes it with the alphabet for URLs."""
+"""What may come as bare base64, each with what the mere beginning of one lacks."""
+_BEGINNINGS = ("iVBORw0KGgo", "/9j/", "_9j_", "R0lGOD", "UklGR", "JVBERi0")
+"""Their signatures in base64. Pydantic writes it with the alphabet for URLs."""
 _SIGNS = (*_BEGINNINGS, "base64", "mimeType", "mime_type", "media_type", "_data", "data:", '"blob')
 _MIME_TYPE = r"[\w.+-]+/[\w.+-]+"
 _DATA_URL = re.compile(rf"data:({_MIME_TYPE})?((?:;[^;,]{{1,200}}){{0,5}}),")
@@ -36,7 +41,6 @@ _KINDS = re.compile(r"((in|out)put_)?(image(_url)?|audio|video|file|document|res
 _HOLDERS = ("image_url", "file", "input_audio", "source", "resource")
 """Where a part may keep its fields: chat's three, Anthropic's and MCP's."""
 _DATA = ("base64", "data", "blob", "file_data", "b64_json", "image_url", "url")
-_UNKNOWN = "application/octet-stream"
 
 
 def files_in(output: Any) -> tuple[File, ...]:
@@ -79,39 +83,49 @@ def file_in(part: Any) -> File | None:
         return None
     else:
         data = _utf8(encoded) if fields.get("type") == "text" else _decoded(encoded)
-    name = _first(fields, "filename", "name", "title", "uri")
-    return named_file(name, claimed, data, _first(fields, "note")) if data else None
+        if not (claimed or "blob" in fields or "file_data" in fields or type_within(data or b"")):
+            return None  # Many a word is valid base64.
+    named = _first(fields, "filename", "name", "title", "uri")
+    return named_file(named, claimed, data, _first(fields, "note")) if data else None
 
 
 def named_file(name: str | None, claimed: str | None, data: bytes, note: str | None = None) -> File:
     """A file from an agent, with a name that is no path and a type that its bytes bear out."""
-    name = "".join(filter(str.isprintable, re.split(r"[/\\]", name or "")[-1])).strip(". ")[-100:]
-    claimed = picture_type(data) or claimed or mimetypes.guess_type(name)[0] or _UNKNOWN
-    found = re.match(_MIME_TYPE, claimed[:100].lower(), re.ASCII)
-    mime_type = found[0] if found else _UNKNOWN
+    name, within = name and safe_name(name), type_within(data)
+    known = within if within and within.mime_type in _ENDINGS else None
+    found = re.match(_MIME_TYPE, (claimed or "")[:100].lower(), re.ASCII)
+    known = known or (type_called(found[0]) if found else type_named(name or "") or within)
+    mime_type = known.mime_type if known else found[0] if found else UNKNOWN
     if is_text(mime_type) and data.decode(errors="ignore").encode() != data:
-        mime_type = _UNKNOWN
-    if "." not in name:
-        stem = "image" if mime_type.startswith("image/") else "file"
-        name = (name or stem) + (mimetypes.guess_extension(mime_type) or "")
-    return File.of(name, mime_type, data, note and _utf8(note).decode())
+        mime_type = UNKNOWN
+    if known and not split_suffix(name or "")[1]:
+        name = name + known.suffixes[0] if name else known.default_name
+    return File.of(name or "file", mime_type, data, note and _utf8(note).decode())
 
 
-def picture_type(data: bytes) -> str | None:
-    """None unless it is a whole picture, in one of the formats that models read."""
-    return next((name for name, pattern in _PICTURES.items() if pattern.match(data)), None)
+class DistinctFiles(dict[str, File]):
+    """Files by digest. Those that differ but share a name are numbered."""
 
+    def __init__(self) -> None:
+        self._counts: dict[str, int] = {}
 
-def is_text(mime_type: str) -> bool:
-    return mime_type.startswith("text/") or mime_type.endswith(("/json", "+json", "/xml", "+xml"))
+    def add(self, file: File) -> File:
+        if file.digest not in self:
+            count = self._counts[file.name] = self._counts.get(file.name, 0) + 1
+            name = f"-{count}".join(split_suffix(file.name)) if count > 1 else file.name
+            self[file.digest] = msgspec.structs.replace(file, name=name)
+        return self[file.digest]
+
+    def produced(self, file: File) -> list[Event]:
+        """The events of an answer's file, unless it is a repeat, as streams are full of."""
+        return [] if file.digest in self else file_events.produced(self.add(file))
 
 
 class _Search:
     """One pass over a result, which notes its files by digest and leaves their names."""
 
     def __init__(self) -> None:
-        self.files: dict[str, File] = {}
-        self._names: dict[str, int] = {}
+        self.files = DistinctFiles()
 
     def result(self, output: Any) -> Any:
         if not _may_hold_files(output):
@@ -142,18 +156,14 @@ class _Search:
         return _IN_TEXT.sub(self._match, text)
 
     def _match(self, found: re.Match[str]) -> str:
-        file = file_in({"type": "file", "data": found[0]})
-        is_file = file and (found[0].startswith("data:") or file.mime_type in _PICTURES)
-        return self._noted(file) if file and is_file else found[0]
+        if (file := file_in({"type": "file", "data": found[0]})) is None:
+            return found[0]
+        ending = _ENDINGS.get(file.mime_type)
+        is_file = found[0].startswith("data:") or (ending and ending in file.data)
+        return self._noted(file) if is_file else found[0]
 
     def _noted(self, file: File) -> str:
-        if file.digest not in self.files:
-            count = self._names[file.name] = self._names.get(file.name, 0) + 1
-            name = re.sub(r"(\.\w+)?$", rf"-{count}\1", file.name, count=1)
-            self.files[file.digest] = (
-                msgspec.structs.replace(file, name=name) if count > 1 else file
-            )
-        return mention(self.files[file.digest])
+        return mention(self.files.add(file))
 
 
 def _may_hold_files(value: Any) -> bool:

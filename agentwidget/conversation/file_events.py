@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from . import events as ev
-from .content import text_content
+from .content import FileContent, text_content
 from .file import File
 
 
@@ -19,3 +19,12 @@ def asked(prompt: str, files: Sequence[File], **fields: Any) -> list[ev.Event]:
 def produced(file: File) -> list[ev.Event]:
     """A file that is part of the answer. One within a tool's result needs no event."""
     return [ev.FileStored(file.digest, file.data), ev.FileProduced(file.reference)]
+
+
+def named_by(event: ev.Event) -> Sequence[FileContent]:
+    """The files whose bytes must have been stored before the event."""
+    if type(event) is ev.FileProduced:
+        return (event.file,)
+    if type(event) is ev.Asked:
+        return [part for part in event.content if isinstance(part, FileContent)]
+    return event.files if type(event) is ev.ToolReturned else ()

@@ -121,7 +121,8 @@ class Http:
         context.has_sent |= method != "GET"
         may_be_agents = once and not self._is_gateway
         for attempt in itertools.count():
-            exchange, signed = Exchange(method, url, extra, body), self._credentials.headers()
+            exchange = Exchange(method, url, extra, body, len(request.get("content", "")))
+            signed = self._credentials.headers()
             context.observe(exchange)
             context.secrets.learn_request(signed, self._params)
             with self._send(path, context, exchange, signed, request) as reply:

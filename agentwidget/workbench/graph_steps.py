@@ -14,6 +14,7 @@ from ..conversation.json_delta import applied
 from ..conversation.run_log import Timed
 from ..conversation.secrets import Secrets
 from ..render.truncate import Clip, clip, shortened
+from .elision import elided
 
 _MOST_STEPS = 200
 _LONGEST_STATE = 50_000
@@ -40,10 +41,10 @@ def graph_steps(
     saved = SavedStates(event for _, _, event in log if type(event) is ev.StateSaved)
     longest, shown = min(_LONGEST_STATE, room // min(len(steps), _MOST_STEPS)), []
     try:
-        states = {"": saved.values(steps[0].base)}
+        states = {"": elided(secrets.hide(saved.values(steps[0].base)))}
         for number, step in enumerate(steps, 1):
             before = states.get(step.graph, states[""])
-            states[step.graph] = state = applied(before, step.changes)
+            states[step.graph] = state = applied(before, elided(secrets.hide(step.changes)))
             if number > len(steps) - _MOST_STEPS:
                 changed = ", ".join(step.changes["keys"]) if step.nodes else "input"
                 name, changed = (

@@ -22,6 +22,7 @@ from ..render.truncate import Clip, clip, optional_clip, shortened
 from ..session.controller import Controller
 from ..transport.exchange import KEPT_TURNS, Exchange
 from ..workspace.targets import Target
+from .elision import elided
 from .graph_steps import GraphStep, graph_steps
 from .snippets import HttpCall, Snippet, how_to_sign_in, snippets
 
@@ -84,7 +85,7 @@ def inspect(controller: Controller, index: int) -> Inspection:
         source = "wire" if exchanges else "log"
         runs.append(RunInspection(number, *request, source, len(lines), page, steps))
     custom_outputs, unknown_events = (
-        optional_clip(all_secrets.hide(value), _REQUEST_ROOM // 2)
+        optional_clip(elided(all_secrets.hide(value)), _REQUEST_ROOM // 2)
         for value in (turn.custom_outputs, list(turn.unknown_events) or None)
     )
     return Inspection(custom_outputs, unknown_events, runs)
@@ -125,7 +126,7 @@ def _page(
     for at, line in lines:
         if not isinstance(line, str):
             line = json.dumps(msgspec.to_builtins(line), ensure_ascii=False)
-        shown = clip(secrets.hide(line), min(room, _LONGEST_EVENT) if room > 0 else 0)
+        shown = clip(elided(secrets.hide(line)), min(room, _LONGEST_EVENT) if room > 0 else 0)
         yield RawEvent(shown.text, shown.cut, round(at - began, 3))
         room -= len(shown.text) + _PER_EVENT
         if room < _LONGEST_EVENT:  # So that no event is cut merely for being last on its page.
@@ -143,21 +144,29 @@ def _request(
             f"a file or was never sent, or it is over {KEPT_TURNS} turns old."
         )
         return None, [], note
-    call = _call(controller, exchange, secrets.hide(exchange.body))
+    body = secrets.hide(exchange.body)
+    short = elided(body)
+    lacks_files = short != body and _length(body) > room
+    call = _call(controller, exchange, short if lacks_files else body)
     url = shortened(call.url, _LONGEST_EVENT)
-    request = SentRequest(exchange.method, url, call.headers, clip(call.body, room))
-    if len(json.dumps(call.body, ensure_ascii=False)) > room:
+    request = SentRequest(exchange.method, url, call.headers, clip(short, room))
+    if _length(call.body) > room:
         return request, [], "The request is too large to copy as code."
     target = controller.address.target
     notes = [
         how_to_sign_in(call),
-        call.body != exchange.body and f"Put your secrets back in place of {HIDDEN}.",
+        body != exchange.body and f"Put your secrets back in place of {HIDDEN}.",
+        lacks_files and "The files are too large to copy. Put each one's whole base64 back first.",
         isinstance(target, Target) and target.params and "Add your URL's query; it is left out.",
         "With this id the server returns the stored run; a new UUID starts another."
         if "id" in call.body
         else "Sending this runs the agent, and its tools, again.",
     ]
     return request, snippets(call), " ".join(note for note in notes if isinstance(note, str))
+
+
+def _length(body: Any) -> int:
+    return len(json.dumps(body, ensure_ascii=False))
 
 
 def _call(controller: Controller, exchange: Exchange, body: dict[str, Any]) -> HttpCall:

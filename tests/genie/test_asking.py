@@ -180,3 +180,10 @@ def test_export_and_replay_need_no_workspace(connect, workspace, genie, protocol
         assert turn.tool_calls[0].to_pandas()["orders"].tolist() == [1]
         assert turn.feedback(True).state == "kept"
     assert workspace.requests == []
+
+
+def test_a_file_is_refused_before_anything_is_sent(genie):
+    with Session("genie/Sales") as session:
+        with pytest.raises(AgentError, match="takes no files"):
+            session.ask("Why?", files={"notes.txt": b"Some notes"})
+        assert not any(turn.parts for turn in session.turns) and not genie.conversations

@@ -1,11 +1,14 @@
 import json
 import subprocess
 import sys
+from xml.etree import ElementTree
 
+import pandas
 import pytest
 
 from agentwidget import Approve, Edit, Reject, Respond, Session
 from agentwidget.backends.demo import script
+from tests.standins.samples import PNG
 from tests.widget.page import find_agent
 
 
@@ -82,3 +85,55 @@ def test_the_demo_loads_no_network_library():
         "print(sys.modules.keys() & {'httpx', 'databricks', 'mlflow'})"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+SALES = pandas.DataFrame(
+    {
+        "id": [1, 2, 3, 4],
+        "city": ["Oslo", "<b>|Rome", "Oslo", "Bern"],
+        "net_sales": [0.1, 7, 0.2, None],
+    }
+)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "words"),
+    [
+        ("What is the total of net sales?", "**7.3**"),
+        ("Average?", "**2.433**"),
+        ("Which city has the highest net_sales?", r"**7.0** (\<b\>\|Rome)"),
+        ("How many rows are there?", "**4**"),
+        ("Sum by city", "| Oslo | 0.3 |"),
+        ("", "**4** rows and 3 columns"),
+    ],
+)
+def test_an_answer_is_computed_from_the_attached_table(demo, prompt, words):
+    assert words in demo.ask(prompt, files=[SALES]).text
+
+
+def test_a_cut_table_and_other_files_are_owned_up_to(demo):
+    assert (
+        "of its 100,000 rows"
+        in demo.ask("Sum", files=[pandas.DataFrame({"n": range(100_000)})]).text
+    )
+    assert "only tables" in demo.ask("What is this?", files=[PNG]).text
+    assert "**0** rows" in demo.ask("Chart it", files={"empty.csv": b"a,b\n"}).text
+
+
+def test_charts_show_the_refunds_and_an_earlier_table(demo):
+    def labels(prompt):
+        (chart,) = demo.ask(prompt).artifacts
+        return list(ElementTree.fromstring(chart.data).itertext())
+
+    demo.ask("Refund $9 of order 1042")
+    demo.approve()
+    assert labels("Chart the orders")[3:5] == ["Wireless headphones", "$80.00"]
+    demo.ask("", files=[SALES])
+    assert labels("Plot it")[1:] == ["<b>|Rome", "7.0", "Oslo", "0.3"]
+    assert "shipped" in demo.ask("Where is order 1041?").text
+
+
+def test_the_suggestions_lead_to_an_answer_about_a_table(demo):
+    average, chart = demo.ask("Ask about a table").suggestions
+    assert "**77.28**" in demo.ask(average).text
+    assert "| delivered | 197.5 |" in (turn := demo.ask(chart)).text and turn.artifacts

@@ -28,6 +28,7 @@ from mlflow.types import llm
 from mlflow.types.agent import ChatAgentChunk, ChatAgentResponse
 from mlflow.types.responses import ResponsesAgentResponse, ResponsesAgentStreamEvent
 
+from .content_parts import text_of
 from .memory import Memory, memory_key, prompts_in
 
 if "MLFLOW_TRACKING_URI" not in os.environ:
@@ -55,7 +56,7 @@ class Script:
         """The script's name, the pieces of its answer, and its custom outputs."""
         extras = {"custom_inputs": custom_inputs, "context": context and context.model_dump()}
         self.requests.append({"messages": messages, **extras})
-        prompts = [message["content"] for message in messages if message.get("role") == "user"]
+        prompts = [text_of(m["content"]) for m in messages if m.get("role") == "user"]
         word = (prompts[-1].lower().split() or [""])[0] if prompts else ""
         return word, self._pieces(word, prompts), extras if word == "custom" else None
 

@@ -96,6 +96,8 @@ class Endpoint:
         if self.limited:
             self.limited -= 1
             return api_error(429, "REQUEST_LIMIT_EXCEEDED", "Too many.", {"Retry-After": "0"})
+        if len(json.dumps(body, separators=(",", ":"))) > 4 * 2**20:
+            return api_error(413, "BAD_REQUEST", "Request size cannot exceed 4194304 bytes.")
         if not isinstance(body.get(wanted), list) or history_key not in (None, wanted):
             return api_error(400, "BAD_REQUEST", f"Model is missing inputs ['{wanted}'].")
         if self.foundation and (unknown := body.keys() - _FOUNDATION_FIELDS):

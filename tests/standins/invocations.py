@@ -196,6 +196,7 @@ class InvocationsServer(RunServer):
             "models": {"default": MODELS[0], "available": MODELS},
             "session": {
                 "history": True,
+                "mode": getattr(self.handler, "store", None),
                 "actor": request.headers.get("x-forwarded-email", "agent"),
             },
             "tracing": self.tracing,

@@ -7,12 +7,13 @@ from typing import Any
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.language_models.chat_models import BaseChatModel, generate_from_stream
-from langchain_core.messages import AIMessageChunk
+from langchain_core.messages import AIMessageChunk, convert_to_openai_messages
 from langchain_core.outputs import ChatGenerationChunk
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command, interrupt
 
+from .content_parts import files_of
 from .invocations import CodedError, template_input
 from .shop_script import GATED, next_step
 
@@ -33,8 +34,9 @@ class ScriptedModel(BaseChatModel):
     def _stream(self, messages, stop=None, run_manager=None, **options):
         asked = max(n for n, message in enumerate(messages) if message.type == "human")
         results = [message.content for message in messages[asked:] if message.type == "tool"]
-        prompts = [message.content for message in messages if message.type == "human"]
-        step = next_step(messages[asked].content, results, prompts)
+        prompts = [message.text for message in messages if message.type == "human"]
+        files_of({"messages": convert_to_openai_messages([messages[asked]])})
+        step = next_step(messages[asked].text, results, prompts)
         if step.reasoning:
             summary = [{"type": "summary_text", "text": step.reasoning}]
             yield _chunk(json.dumps([{"type": "reasoning", "summary": summary}]))
@@ -96,6 +98,8 @@ def _tools(shop):
 
 
 class LangGraphTemplate:
+    store = "In-process checkpointer"
+
     def __init__(self, shop):
         gates = {name: {"allowed_decisions": allowed} for name, allowed in GATED.items()}
         self._graph = create_agent(

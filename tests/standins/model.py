@@ -15,16 +15,15 @@ from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse, StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
+from .content_parts import Invalid, files_of, text_of
 from .loopback import serve
 from .shop_script import Shop, next_step
 
 NAME = "shop-model"
 TOKENS = (10, 5)
 """What each call reports, in and out."""
-
-
-class Invalid(Exception):
-    """A request that gets a 400."""
+_BESIDE_RESULTS = ("The tools returned", "This is file", "<tool_result")
+"""How a user's message begins that only carries a tool's picture: ours, and Pydantic AI's."""
 
 
 class ModelServer(contextlib.ExitStack):
@@ -35,6 +34,7 @@ class ModelServer(contextlib.ExitStack):
         self.shop = shop or Shop()
         self.script = lambda prompt, results, prompts, body: next_step(prompt, results, prompts)
         self.requests, self.refusals = [], []
+        self.takes_files = True
         self.app = FastAPI(openapi_url=None)
         self.app.get("/v1/models")(lambda: {"object": "list", "data": [{"id": NAME}]})
         self.app.post("/v1/chat/completions")(self._chat)
@@ -55,6 +55,8 @@ class ModelServer(contextlib.ExitStack):
     async def _answer(self, body, history_of, events_of, whole):
         self.requests.append(body)
         try:
+            if files_of(body) and not self.takes_files:
+                raise Invalid("This model takes only text.")
             prompts, results = _checked(list(history_of(body)))
         except Invalid as refusal:
             self.refusals.append(str(refusal))
@@ -84,19 +86,15 @@ def _frames(events):
         yield "" if name else "data: [DONE]\n\n"
 
 
-def _text(content):
-    return content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
-
-
 def _chat_history(body):
     """Each step of the history as its kind, its call's id and its text."""
     for message in body["messages"]:
         if message["role"] == "tool":
-            yield "result", message["tool_call_id"], _text(message["content"])
+            yield "result", message["tool_call_id"], text_of(message["content"])
         elif message.get("content") is None and not message.get("tool_calls"):
             raise Invalid("A message needs content or tool_calls.")
         else:
-            yield message["role"], None, _text(message.get("content") or "")
+            yield message["role"], None, text_of(message.get("content") or "")
             yield from (("call", call["id"], "") for call in message.get("tool_calls") or ())
 
 
@@ -106,9 +104,9 @@ def _item_history(body):
         if item.get("type") == "function_call":
             yield "call", item["call_id"], ""
         elif item.get("type") == "function_call_output":
-            yield "result", item["call_id"], _text(item["output"])
+            yield "result", item["call_id"], text_of(item["output"])
         elif item.get("role") == "user":
-            yield "user", None, _text(item["content"])
+            yield "user", None, text_of(item["content"])
 
 
 def _checked(steps):
@@ -127,7 +125,7 @@ def _checked(steps):
             results.append(text)
         elif waiting:
             raise Invalid(f"No tool output found for the call {min(waiting)}.")
-        elif kind == "user":
+        elif kind == "user" and (text or not results) and not text.startswith(_BESIDE_RESULTS):
             prompts, results = [*prompts, text], []
     if not prompts:
         raise Invalid("There is no user message.")

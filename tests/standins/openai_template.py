@@ -4,12 +4,24 @@ import itertools
 import json
 from collections import defaultdict
 
+from .content_parts import files_of, text_of
 from .invocations import CodedError, template_input
 from .memory import prompts_in
 from .shop_script import GATED, next_step
 
 
+def _converted(messages):
+    """The SDK's own conversion for its model has the last word on what a message may hold."""
+    if not all(isinstance(m.get("content"), str) and len(m) == 2 for m in messages):
+        from agents.models.chatcmpl_converter import Converter
+
+        files_of({"messages": Converter.items_to_messages(messages)})
+    return messages
+
+
 class OpenAITemplate:
+    store = "In-process session"
+
     def __init__(self, shop):
         self._shop = shop
         self._history = defaultdict(list)
@@ -41,7 +53,7 @@ class OpenAITemplate:
         elif run.attempt == 1:
             if run.session_id in self._paused:
                 raise RuntimeError("an approval is pending")
-            history += given["messages"]
+            history += _converted(given["messages"])
         while calls := self._model_call(run, history, say):
             for call in calls:
                 if call["name"] not in GATED:
@@ -58,7 +70,7 @@ class OpenAITemplate:
     def _model_call(self, run, history, say):
         asked = max(n for n, item in enumerate(history) if item.get("role") == "user")
         results = [item["output"] for item in history[asked:] if "output" in item]
-        step, text = next_step(history[asked]["content"], results, prompts_in(history)), ""
+        step, text = next_step(text_of(history[asked]["content"]), results, prompts_in(history)), ""
         for word in self._shop.speak(step):
             text += word
             run.emit({"type": "delta", "content": word, "id": "__fake_id__"})

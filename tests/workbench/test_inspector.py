@@ -1,6 +1,7 @@
 """The inspector's data. The curl and httpx snippets are tested by running them."""
 
 import ast
+import base64
 import json
 import os
 import shlex
@@ -11,10 +12,12 @@ import types
 import pytest
 
 from agentwidget import Session
+from agentwidget.session.session import controller_of
 from tests.standins.agent_server import agent_server
 from tests.standins.agents import ScriptedChatAgent, ScriptedResponsesAgent
 from tests.standins.fault_proxy import FaultProxy
 from tests.standins.invocations import InvocationsServer
+from tests.standins.samples import picture
 from tests.standins.workspace import CLIENT_SECRET, FakeWorkspace
 from tests.streams import wire
 from tests.survival.canned import DONE, CannedServer
@@ -239,3 +242,27 @@ def test_in_kernel_and_loaded_turns_show_typed_events(connect, tmp_path):
         assert (run["source"], run["request"], run["snippets"]) == ("log", None, [])
         kinds = [json.loads(event["text"])["type"] for event in run["events"]]
         assert kinds[:3] == ["started", "sending", "text_delta"] and kinds[-1] == "ended"
+
+
+def test_a_large_file_is_shortened_and_kept_once(connect):
+    with CannedServer() as canned:
+        canned.chunks = [wire.body(wire.delta("Noise")), DONE]
+        session = connect(canned.url, protocol="responses")
+        session.ask("Why?", files=[picture(600)])
+        data = inspected(session, session.ask("And then?"))
+    (run,) = data["runs"]
+    assert len(json.dumps(data)) < 10_000 and "whole base64 back" in run["note"]
+    for text in (run["request"]["body"]["text"], *(each["code"] for each in run["snippets"])):
+        assert "And then?" in text and "[1,44" in text
+    first, second = (controller_of(session).exchanges.of(turn, 0)[0].body for turn in (0, 1))
+    assert (
+        first["input"][0]["content"][1]["image_url"]
+        is second["input"][0]["content"][1]["image_url"]
+    )
+
+
+def test_a_small_file_stays_whole_in_the_snippets(connect, agent_url):
+    session, file = connect(agent_url), picture(40)
+    (run,) = inspected(session, session.ask("Why?", files=[file]))["runs"]
+    assert all(base64.b64encode(file).decode() in each["code"] for each in run["snippets"])
+    assert run["snippets"] and len(run["request"]["body"]["text"]) < 1_000

@@ -12,6 +12,7 @@ from agentwidget import AgentChat, AgentError, Approve, Edit, Reject, Session
 from tests.standins.in_background import in_background
 from tests.standins.invocations import InvocationsServer
 from tests.standins.loopback import wait_until
+from tests.standins.samples import PDF, PNG, picture
 from tests.widget.page import find_agent, query
 
 from .conftest import naming
@@ -150,3 +151,32 @@ def test_empty_conversation_is_refused(replay, connect, tmp_path):
     connect("demo").save(tmp_path / "chat.jsonl")
     with pytest.raises(ValueError, match="no answer to play"):
         replay(tmp_path / "chat.jsonl")
+
+
+def test_files_are_played_too(replay, connect, tmp_path):
+    other = picture(seed=1)
+    session = connect(lambda messages: ["Here", PNG, other])
+    session.ask("Why?", files={"plot.png": PNG})
+    session.ask("", files={"terms.pdf": PDF})
+    session.save(tmp_path / "chat.jsonl")
+    played = replay(tmp_path / "chat.jsonl", math.inf)
+    assert find_agent(played)["suggestions"] == ["Why?", "terms.pdf"]
+    for prompt, recorded in (("terms.pdf", session.turns[1]), ("why", session.turns[0])):
+        turn = played.ask(prompt)
+        assert (turn.attachments, turn.artifacts) == (recorded.attachments, recorded.artifacts)
+        assert [file.data for file in turn.artifacts] == [PNG, other]
+
+
+def test_a_stopped_turn_is_played_as_stopped(replay, connect, tmp_path):
+    def agent(messages):
+        yield "Before "
+        session.stop()
+        yield "after."
+
+    session = connect(agent)
+    session.ask("Go")
+    session.save(tmp_path / "chat.jsonl")
+    played = replay(tmp_path / "chat.jsonl", math.inf)
+    for _ in range(2):
+        turn = played.ask("Go")
+        assert (turn.status, turn.text, turn.error) == ("stopped", "Before ", None)

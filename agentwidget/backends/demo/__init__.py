@@ -18,7 +18,9 @@ def _agent() -> Agent:
         kind="Scripted, no model",
         intro=(
             "A scripted support agent with real tools on an in-memory shop. Lookups just run; "
-            "a refund waits for your approval."
+            "a refund waits for your approval. It also draws charts, and answers from a table "
+            "that you attach."
         ),
         suggestions=SUGGESTIONS,
+        refuses_file=lambda _: None,
     )

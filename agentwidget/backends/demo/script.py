@@ -2,27 +2,37 @@
 
 from __future__ import annotations
 
+import contextlib
+import csv
 import json
 import re
 import uuid
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
+from decimal import Decimal
 from typing import Any
 
 from ...conversation import events as ev
 from ...conversation.decisions import Reject, Respond
+from ...conversation.file import File
+from ...conversation.file_events import produced
 from ...conversation.parts import Call, as_text
 from ..base import Request
+from . import table_questions as questions
+from .chart import bar_chart
 from .shop import Shop, ShopError
+from .table_questions import Question, Table
 
-SUGGESTIONS = ("Where is order 1041?", "Refund order 1042", "Show all orders")
+SUGGESTIONS = ("Where is order 1041?", "Refund order 1042", "Chart the orders", "Ask about a table")
 
 _WORD_S = 0.012
+_MOST_PAUSES = 100
 _HELP = """I am a **scripted** support agent, so I only know this shop's orders, 1040 to 1044. Try:
 
 - `Where is order 1041?` runs a lookup straight away.
 - `Refund order 1042` waits for you to approve, edit or reject the refund.
 - `Refund $20 of order 1040 and 1044` asks about two calls at once.
-- `Show all orders` shows what the refunds changed.
+- `Show all orders` shows what the refunds changed, and `Chart the orders` draws them.
+- Attach a table, and ask for a sum, an average or a chart of one of its columns.
 
 To chat with an agent of your own:
 
@@ -61,8 +71,18 @@ class _Script:
         numbers = re.findall(r"\b\d{4,9}\b", _MONEY.sub("", prompt))
         order_ids = list(dict.fromkeys(map(int, numbers)))[:5]
         wants_refund = re.search(r"\b(refund|money back|reimburse)\b", prompt)
-        if wants_refund and order_ids:
+        wants_chart = bool(re.search(r"\b(chart|plot|graph|draw)\b", prompt))
+        is_about_shop = re.search(r"\b(orders|refund|order \d+)\b", prompt)
+        if files := self._request.files:
+            yield from self._answer_about(files, wants_chart=wants_chart)
+        elif wants_refund and order_ids:
             yield from self._propose_refunds(order_ids, amount)
+        elif re.search(r"\b(a table|csv|export|attach)\b", prompt):
+            yield from self._offer_table()
+        elif not is_about_shop and (table := self._earlier_table(wants_chart=wants_chart)):
+            yield from self._answer_from(table, wants_chart=wants_chart)
+        elif wants_chart:
+            yield from self._chart_orders()
         elif wants_refund:
             yield from self._say("Which order should I refund? Try `Refund order 1042`.")
         elif order_ids:
@@ -79,6 +99,77 @@ class _Script:
         for call in self._request.decided:
             outcomes.append((yield from self._carry_out(call)))
         yield from self._say("\n\n".join(outcomes))
+
+    def _chart_orders(self) -> Iterator[ev.Event]:
+        orders = yield from self._use("list_orders")
+        bars = [(o["item"], Decimal(f"{o['total'] - o['refunded']:.2f}")) for o in orders]
+        item, most = max(bars, key=lambda bar: bar[1])
+        yield from produced(bar_chart("Sales after refunds", bars, "$"))
+        total = sum(value for _, value in bars)
+        yield from self._say(f"Sales come to **${total}**. {item} brings the most, at ${most}.")
+
+    def _offer_table(self) -> Iterator[ev.Event]:
+        orders = yield from self._use("list_orders")
+        yield from self._say(
+            "Attach a CSV file, or type `@` to pick a DataFrame, and I compute answers from its "
+            "rows. Or ask about this one:"
+        )
+        yield from produced(questions.csv_file("orders.csv", orders))
+        yield ev.Suggested(("What is the average total?", "Chart the total by status"))
+
+    def _earlier_table(self, *, wants_chart: bool) -> Table | None:
+        """The conversation's latest table, if the prompt asks something of it."""
+        files = [f for turn in self._request.earlier for f in (*turn.attachments, *turn.artifacts)]
+        with contextlib.suppress(csv.Error):
+            for table in map(Table, list(filter(questions.is_table, files))[-1:]):
+                return table if wants_chart or table.question_in(self._request.prompt) else None
+        return None
+
+    def _answer_about(self, files: Sequence[File], *, wants_chart: bool) -> Iterator[ev.Event]:
+        for file in files:
+            name = questions.plain(file.name)
+            if not questions.is_table(file):
+                size = f"{file.mime_type}, {len(file.data):,} bytes"
+                yield from self._say(f"I got {name} ({size}). With no model, I read only tables.")
+                continue
+            try:
+                table = Table(file)
+            except csv.Error as error:
+                yield from self._say(f"I cannot read {name} as a table: {error}.")
+            else:
+                yield from self._answer_from(table, wants_chart=wants_chart)
+
+    def _answer_from(self, table: Table, *, wants_chart: bool) -> Iterator[ev.Event]:
+        question, file, id = table.question_in(self._request.prompt), table.file, _call_id()
+        if wants_chart and table.rows:
+            column = table.default_column
+            question = question or Question("sum" if column else "count", column, None)
+            question = question._replace(by=question.by or table.default_label)
+        asked = (
+            {name: value for name, value in question._asdict().items() if value} if question else {}
+        )
+        yield ev.ToolCalled(id, "query_table", {"file": file.name} | asked)
+        if question:
+            results = table.compute(question)
+            yield ev.ToolReturned(id, {label or question.measure: str(v) for label, v in results})
+            text = questions.answer_to(question, results)
+            if wants_chart and results:
+                title = questions.title_of(question)
+                yield from produced(bar_chart(title[:1].upper() + title[1:], results))
+        else:
+            yield ev.ToolReturned(id, summary := table.summary())
+            size = f"**{len(table.rows):,}** rows and {len(table.columns):,} columns"
+            text = f"{questions.plain(file.name)} has {size}."
+            if summary:
+                text += (
+                    f"\n\n{questions.markdown_table(list(summary[0]), map(dict.values, summary))}"
+                )
+        cut = f"\n\nThis covers only what I was sent. {questions.plain(file.note or '')}"
+        yield from self._say(text + cut * bool(file.note))
+        if (column := table.default_column) and not wants_chart:
+            yield ev.Suggested(
+                (f"What is the highest {column}?", f"Chart {column} by {table.default_label}")
+            )
 
     def _propose_refunds(self, order_ids: list[int], amount: float | None) -> Iterator[ev.Event]:
         proposals = []
@@ -134,8 +225,9 @@ class _Script:
         return result
 
     def _say(self, text: str) -> Iterator[ev.Event]:
-        for word in re.findall(r"\s*\S+", text):
-            self._request.context.sleep(_WORD_S)
+        words = re.findall(r"\s*\S+", text)
+        for word in words:
+            self._request.context.sleep(_WORD_S * min(1, _MOST_PAUSES / len(words)))
             yield ev.TextDelta(word)
         yield ev.TextDone(text)
 

@@ -24,7 +24,7 @@ from ..server import Server
 from . import template_routes
 from .pause_check import require_still_waiting
 from .reader import InvocationsReader, restates_stream
-from .request_input import invocation_input, routing_header
+from .request_input import Dialect, dialect_of, invocation_input, routing_header
 
 _QUEUED = "Queued behind an earlier run"
 _FINAL = ("completed", "interrupted", "failed")
@@ -40,8 +40,9 @@ def _connect(server: Server) -> Agent:
     config = template_routes.ui_config(server.http)
     tracing = dig(config, "tracing") if dig(config, "tracing", "enabled") else None
     experiment = text_at(tracing, "experiment_id") or server.traces.experiment
+    backend = InvocationsBackend(server.http, config != {}, dialect_of(config))
     return replace(
-        server.agent(InvocationsBackend(server.http, config != {}), "DurableAgentServer"),
+        server.agent(backend, "DurableAgentServer"),
         modes=MODES,
         keeps_history=True,
         takes_input=True,
@@ -57,17 +58,18 @@ class InvocationsBackend:
 
     http: Http
     has_chat_page: bool
+    dialect: Dialect
 
     def run(self, request: Request) -> Iterator[ev.Output]:
-        return _Invocation(self.http, request, self.has_chat_page).follow()
+        return _Invocation(self, request).follow()
 
 
 class _Invocation:
     """One run, followed across broken connections until it is over."""
 
-    def __init__(self, http: Http, request: Request, has_chat_page: bool) -> None:
-        self._http = http
-        self._has_chat_page = has_chat_page or request.turn.source == "server"
+    def __init__(self, backend: InvocationsBackend, request: Request) -> None:
+        self._http, self._dialect = backend.http, backend.dialect
+        self._has_chat_page = backend.has_chat_page or request.turn.source == "server"
         self._body: dict[str, Any] | None = None
         self._request = request
         self._id = request.run.id
@@ -127,7 +129,7 @@ class _Invocation:
             request, mode = self._request, self._request.options["mode"]
             must_ask = request.decided and (self._has_chat_page or request.options["session_id"])
             names_pause = bool(must_ask) and require_still_waiting(self._http, request)
-            input = invocation_input(request, names_pause=names_pause)
+            input = invocation_input(request, self._dialect, names_pause=names_pause)
             flags: dict[str, bool] = {} if mode == "wait" else {mode: True}
             self._body = {"id": self._id, "session_id": request.session_id, "input": input, **flags}
             if not request.run.sent:

@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Literal
 from urllib.parse import quote
 
+from ...conversation.errors import UsageError
+from ...conversation.file import File
 from ...conversation.parts import Call
 from ...conversation.plain_json import plain_json
+from ...transport.json_access import text_at
 from ..base import Request
+from ..formats.file_parts import chat_part, goes_as_text, prompt_content, responses_part
+from ..formats.history import chat_messages, narrated, prompt_of
 from ..formats.langchain import answers_by_interrupt
+
+Dialect = Literal["langgraph", "openai", None]
 
 _LANGGRAPH_ID = re.compile(r"[0-9a-f]{32}")
 
@@ -18,17 +27,28 @@ def routing_header(session_id: str) -> dict[str, str]:
     return {"X-Routing-Key": quote(session_id, safe="!#$&'()*+,/:;=?@[]", errors="replace")}
 
 
-def invocation_input(request: Request, *, names_pause: bool) -> Any:
+def dialect_of(config: Any) -> Dialect:
+    """The templates' only sign of their framework is what they call their store of sessions."""
+    store = text_at(config, "session", "mode") or ""
+    if "checkpointer" in store:
+        return "langgraph"
+    return "openai" if store == "In-process session" else None
+
+
+def invocation_input(request: Request, dialect: Dialect, *, names_pause: bool) -> Any:
     """`names_pause` keys a LangGraph resume by its interrupt, so that it reaches no newer one."""
     options, turn = request.options, request.turn
     if request.decided:
         core = {"resume": _resume(request.decided, names_pause=names_pause)}
     elif turn.input is not None:
+        _require_no(request.files, "input= is sent as it is")
         return turn.input
     elif to_input := options["input"]:
-        return plain_json(to_input(turn.prompt), "What the `input` function returns")
+        _require_no([f for f in request.files if not goes_as_text(f)], "input= is given only text")
+        text = prompt_content(turn, chat_part)
+        return plain_json(to_input(text), "What the `input` function returns")
     else:
-        core = {"messages": _new_messages(request)}
+        core = {"messages": _new_messages(request, dialect)}
     extras = {
         "actor": request.actor,
         "model": options["model"],
@@ -37,11 +57,30 @@ def invocation_input(request: Request, *, names_pause: bool) -> Any:
     return core | {key: value for key, value in extras.items() if value}
 
 
-def _new_messages(request: Request) -> list[dict[str, Any]]:
-    """The server keeps the history, so only a `history=` that it has never seen goes along."""
-    if all(turn.is_given for turn in request.earlier):
-        return request.messages
-    return [{"role": "user", "content": request.turn.prompt}]
+def _require_no(files: Sequence[File], reason: str) -> None:
+    if files:
+        raise UsageError(
+            f"{reason}, which leaves no place for {files[0].name}, so nothing was sent. Leave "
+            "input= out, or put the file into it yourself.",
+            unsent=True,
+        )
+
+
+def _new_messages(request: Request, dialect: Dialect) -> list[dict[str, Any]]:
+    """The server keeps the history, so only a `history=` that it has never seen goes along.
+
+    The templates take calls in different forms, and both take text.
+    """
+    if not all(turn.is_given for turn in request.earlier):
+        request = dataclasses.replace(request, earlier=(), instructions=())
+    if dialect == "langgraph":
+        return [{"content": ""} | message for message in chat_messages(request)]
+    messages = request.system_messages
+    for turn in request.turns_to_send:
+        messages += prompt_of(turn, responses_part if dialect == "openai" else chat_part)
+        if turn is not request.turn and (answer := narrated(turn)):
+            messages.append({"role": "assistant", "content": answer})
+    return messages
 
 
 def _resume(calls: list[Call], *, names_pause: bool) -> Any:

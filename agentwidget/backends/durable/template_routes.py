@@ -5,13 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from ...conversation import events as ev
-from ...conversation.content import text_content
+from ...conversation import file_events
 from ...conversation.errors import RequestError
-from ...conversation.parts import as_text
 from ...transport.http import Http
 from ...transport.json_access import dig, items, text_at
 from ...transport.run_context import RunContext
-from ..formats.content import plain_text
+from ..formats.message_events import prompt_in
 from ..formats.responses_reader import ResponsesReader
 from .reader import InvocationsReader
 from .request_input import routing_header
@@ -42,11 +41,11 @@ def session_items(http: Http, session_id: str, context: RunContext) -> Any:
 
 def events_in(held: Any) -> list[ev.Event]:
     """The conversation that the server holds, waiting calls included."""
-    turns: list[tuple[str, list[Any]]] = []
+    turns: list[tuple[Any, list[Any]]] = []
     for item in (dig(entry, "data") for entry in items(held, "session_items")):
         role = text_at(item, "role") or text_at(item, "type")
         if role in ("user", "human"):
-            turns.append((as_text(plain_text(item.get("content"))), []))
+            turns.append((item.get("content"), []))
         elif turns and role not in ("system", "developer"):
             turns[-1][1].append(item)
     events: list[ev.Event] = []
@@ -56,7 +55,11 @@ def events_in(held: Any) -> list[ev.Event]:
         content = _read(said + [i | {"type": "interrupt"} for i in interrupts], f"turn-{number}")
         if is_last and any(text_at(item, "type") == "function_call" for item in said):
             content += _unanswered(content)
-        events += [ev.Asked(text_content(prompt), source="server"), *content, _ending(content)]
+        events += [
+            *file_events.asked(*prompt_in(prompt), source="server"),
+            *content,
+            _ending(content),
+        ]
     return events
 
 
@@ -64,8 +67,9 @@ def _ending(content: list[ev.Event]) -> ev.Ended:
     """The server keeps no status, so only a last answer shows that a turn has completed."""
     if any(isinstance(event, ev.ApprovalRequested) for event in content):
         return ev.Ended("interrupted")
-    steps = [e for e in content if isinstance(e, ev.TextDone | ev.ToolCalled | ev.ToolReturned)]
-    is_answered = bool(steps) and isinstance(steps[-1], ev.TextDone)
+    answers = ev.TextDone | ev.FileProduced
+    steps = [e for e in content if isinstance(e, answers | ev.ToolCalled | ev.ToolReturned)]
+    is_answered = bool(steps) and isinstance(steps[-1], answers)
     return ev.Ended("completed") if is_answered else ev.Ended("stopped", elsewhere=True)
 
 

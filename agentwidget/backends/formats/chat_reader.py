@@ -27,7 +27,7 @@ _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
 _REASONING_LISTS = ("reasoning_details", "thinking_blocks")
 _MESSAGE_FIELDS = frozenset(
     {"role", "id", "name", "content", "refusal", "annotations", "tool_calls", "function_call"}
-    | {*_REASONING_FIELDS, *_REASONING_LISTS}
+    | {*_REASONING_FIELDS, *_REASONING_LISTS, "images"}
     | {"index", "token_id", "channel"}
 )
 _CALL_FIELDS = frozenset({"index", "id", "type", "function", "custom"})
@@ -157,9 +157,8 @@ class ChatReader(Reader):
             self.is_closed, self._splitter.has_reasoned = False, True
             yield ev.ReasoningDelta(thought, id)
         spoken = text_at(message, "audio", "transcript")
-        for content in filter(
-            has_content, (message.get("content"), message.get("refusal"), spoken)
-        ):
+        said = message.get("content"), message.get("refusal"), spoken, message.get("images")
+        for content in filter(has_content, said):
             if self.is_closed:
                 yield from self._finish_calls()
             self.is_closed = False
@@ -219,6 +218,7 @@ class ChatReader(Reader):
         yield from self._splitter.message(
             message.get("content") or message.get("refusal"), self._message_id
         )
+        yield from self._splitter.delta(message.get("images"), self._message_id)
         yield from map(citation, items(message, "annotations"))
         if not self._has_called:
             yield from self._take_calls(message, has_whole_calls=True)

@@ -8,8 +8,9 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ...conversation.embedded_files import is_text, named_file
+from ...conversation.embedded_files import named_file
 from ...conversation.file import File
+from ...conversation.media_types import SVG, is_text
 from ...conversation.parts import fenced
 from ...conversation.state import TurnState
 from ...transport.json_access import decoded
@@ -28,28 +29,42 @@ _HEADING = re.compile(
 
 
 def prompt_content(turn: TurnState, part: PartWriter) -> Any:
-    """A turn's prompt. Files that it failed on would fail every later turn, so they are named."""
-    if not turn.attachments:
-        return turn.prompt
+    return (
+        content_of(turn.prompt, sent_attachments(turn), part) if turn.attachments else turn.prompt
+    )
+
+
+def sent_attachments(turn: TurnState) -> Sequence[File]:
+    """Files that a turn failed on, with nothing said, could fail every later turn as well."""
     if turn.status == "failed" and not turn.parts:
-        notes = (left_out(file, "that message failed") for file in turn.attachments)
-        return "\n\n".join(filter(None, [turn.prompt, *notes]))
-    return content_of(turn.prompt, turn.attachments, part)
+        return [left_out(file, "this message failed") for file in turn.attachments]
+    return turn.attachments
+
+
+def left_out(file: File, reason: str) -> File:
+    """What tells the agent of a file that it does not get."""
+    return File(file.name, "text/plain", b"", "", f"It is left out, as {reason}.")
+
+
+def goes_as_text(file: File) -> bool:
+    """No model takes an SVG for a picture, but any can read it."""
+    return is_text(file.mime_type) or file.mime_type == SVG.mime_type
 
 
 def content_of(text: str, files: Sequence[File], part: PartWriter) -> Any:
     """One string if the files are all text, since many agents take nothing else."""
-    texts = [text, *(file_text(file) for file in files if is_text(file.mime_type))]
-    text = "\n\n".join(filter(None, texts))
-    others = [part(file) for file in files if not is_text(file.mime_type)]
+    text = "\n\n".join(filter(None, [text, *map(file_text, filter(goes_as_text, files))]))
+    others = [part(file) for file in files if not goes_as_text(file)]
     return [*([part(text)] if text.strip() else ()), *others] if others else text
 
 
 def file_text(file: File) -> str:
     """The name is quoted, and the fence is longer than any in the content, which cannot end it."""
     note = f"Note: {' '.join(file.note.split())}\n" if file.note else ""
-    heading = f"File {json.dumps(file.name, ensure_ascii=False)} ({file.mime_type}):"
-    return f"{heading}\n{note}{fenced(file.data.decode(errors='replace'))}"
+    heading = f"File {json.dumps(file.name, ensure_ascii=False)}"
+    if not file.data:
+        return f"{heading}. {file.note or 'It is empty.'}"
+    return f"{heading} ({file.mime_type}):\n{note}{fenced(file.data.decode(errors='replace'))}"
 
 
 def split_text(text: str) -> tuple[str, list[File]]:
@@ -61,14 +76,10 @@ def split_text(text: str) -> tuple[str, list[File]]:
             break
         data = text[heading.end() : end].encode(errors="replace")
         files.append(named_file(name, heading[2], data, heading[3]))
-        if (end := end + 1 + len(heading[4])) == len(text) and is_text(heading[2]):
+        if (end := end + 1 + len(heading[4])) == len(text) and all(map(goes_as_text, files)):
             return text[: first.start()], files
         heading = _HEADING.match(text, end)
     return text, []
-
-
-def left_out(file: File, reason: str) -> str:
-    return f"[The file {json.dumps(file.name, ensure_ascii=False)} is left out, as {reason}.]"
 
 
 def chat_part(content: str | File) -> Part:
@@ -102,6 +113,12 @@ def langchain_part(content: str | File) -> Part:
         "mime_type": content.mime_type,
         "extras": {"filename": content.name},
     }
+
+
+def graph_part(content: str | File) -> Part:
+    """Every LangChain model takes a picture as chat completions do. Some take it no other way."""
+    is_picture = isinstance(content, File) and content.mime_type in PICTURES
+    return chat_part(content) if is_picture else langchain_part(content)
 
 
 def url_of(file: File) -> str:

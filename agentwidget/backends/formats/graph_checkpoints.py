@@ -22,6 +22,7 @@ from ...conversation.parts import Call, Part
 from ...conversation.state import TurnState
 from ...transport.json_access import dig, text_at
 from ..base import Request
+from .file_parts import graph_part
 from .history import chat_messages
 from .langchain import wire_of
 from .typed_json import TypedJson, copied
@@ -104,7 +105,7 @@ class Thread:
             instructions=request.instructions if self._is_new and request.system_messages else (),
             options=request.options | {"send_history": True},
         )
-        return [{"content": ""} | message for message in chat_messages(rest)]
+        return [{"content": ""} | message for message in chat_messages(rest, graph_part)]
 
     def note(self, namespace: str, values: Any) -> None:
         """A checkpoint's values as the graph streamed them."""

@@ -6,10 +6,12 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ...conversation import events as ev
+from ...conversation.embedded_files import files_in
 from ...conversation.json_delta import delta_between
 from ...conversation.parts import Text, as_text, fenced
 from ...transport.json_access import decoded, dig
 from ..base import Request
+from ..tools.returned_files import Returned, split_files
 from .content import parts_of, reasoning_of, text_of
 from .langchain import LangChainReader
 from .typed_json import TypedJson, untyped
@@ -24,6 +26,7 @@ class GraphStreamReader:
 
     Attributes:
         unanswered: The calls that have no result yet, by id.
+        results: What tools have returned that has files, by the id of its call.
         has_stepped: Whether the state has changed.
     """
 
@@ -33,6 +36,7 @@ class GraphStreamReader:
         turn = request.turn
         carried = [c for c in turn.calls_with(request.run.carried) if not c.is_question]
         self.unanswered = {c.id: ev.ToolCalled(c.id, c.name, c.arguments) for c in carried}
+        self.results: dict[str, Returned] = {}
         self._is_interrupted = self.has_stepped = False
         self._reader = LangChainReader(request.run.id, carried)
         self._name, self._codec, self._start = name, codec, start
@@ -203,12 +207,23 @@ class GraphStreamReader:
             if self.unanswered.pop(message.tool_call_id, None):
                 self._read[_key(given)] = given
                 yield from self._withdraw(None)
-                yield from self._reader.result(self._plain(message))
+                yield from self._result(message)
             return
         self._read[_key(given)] = given
         if message.type not in ("ai", "AIMessageChunk"):
             return
         yield from self._answer(namespace, message.text, self._plain(message))
+
+    def _result(self, message: Any) -> Iterator[ev.Event]:
+        """A tool may keep a file from its model, in the message's `artifact`."""
+        found, dump = self.results.pop(message.tool_call_id, None), self._plain(message)
+        kept = split_files(message.artifact)[1] or files_in(dump.get("artifact"))
+        for event in self._reader.result(dump):
+            if isinstance(event, ev.ToolReturned) and (found or kept):
+                output, files = found or (event.output, ())
+                yield from Returned(output, (*files, *kept)).events(event)
+            else:
+                yield event
 
     def _answer(
         self, namespace: _Namespace, wording: str, dump: dict[str, Any]

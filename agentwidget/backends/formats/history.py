@@ -8,10 +8,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...conversation.decisions import Approve, Reject
-from ...conversation.parts import Call, Text, as_text
+from ...conversation.embedded_files import mention
+from ...conversation.parts import Artifact, Call, Text, as_text
 from ...conversation.state import TurnState
 from ...transport.json_access import text_at
 from ..base import Request
+from .file_parts import PartWriter, chat_part, prompt_content, responses_part
+from .tool_results import result_text
 
 Message = dict[str, Any]
 
@@ -20,10 +23,10 @@ _EMPTY_RESULT = "The tool returned nothing."
 _NO_RESULT = "No result was received for this call. It may or may not have run."
 
 
-def chat_messages(request: Request) -> list[Message]:
+def chat_messages(request: Request, write_part: PartWriter = chat_part) -> list[Message]:
     messages, used_ids = request.system_messages, set[str]()
     for turn in request.turns_to_send:
-        messages += _prompt(turn)
+        messages += prompt_of(turn, write_part)
         said = [p for p in said_in(turn) if turn is not request.turn or not _is_ahead(p)]
         for is_call, parts in itertools.groupby(said, lambda p: isinstance(p, Call)):
             if is_call:
@@ -44,7 +47,7 @@ def responses_items(request: Request) -> list[Message]:
     items = request.system_messages
     used_ids, used_call_ids = set[str](), set[str]()
     for turn in request.turns_to_send:
-        items += _prompt(turn)
+        items += prompt_of(turn, responses_part)
         for position, part in enumerate(said_in(turn)):
             if isinstance(part, Call):
                 items += call_items(
@@ -87,17 +90,35 @@ def _is_ahead(part: Text | Call) -> bool:
     return isinstance(part, Call) and not part.returned
 
 
-def _prompt(turn: TurnState) -> list[Message]:
-    return [{"role": "user", "content": turn.prompt}] if turn.prompt else []
+def narrated(turn: TurnState) -> str:
+    """All of a turn's answer as one text, for an agent that can be sent no calls."""
+    return "\n\n".join(
+        f"[Called {part.name} with {as_text(part.arguments)}. Result: {output_text(part)}]"
+        if isinstance(part, Call)
+        else part.text
+        for part in said_in(turn)
+    )
+
+
+def prompt_of(turn: TurnState, write_part: PartWriter) -> list[Message]:
+    content = prompt_content(turn, write_part)
+    return [{"role": "user", "content": content}] if content else []
 
 
 def said_in(turn: TurnState) -> list[Text | Call]:
-    """The texts and calls to send back. No request can hold the calls that a provider ran."""
+    """The texts and calls to send back.
+
+    No request can hold the calls that a provider ran, or more of an answer's file than its name.
+    """
     return [
-        part
+        Text("text", mention(part.file), None, part.agent, True)
+        if isinstance(part, Artifact)
+        else part
         for part in turn.parts
-        if (isinstance(part, Call) and not part.hosted)
-        or (isinstance(part, Text) and part.kind == "text" and part.text.strip())
+        if isinstance(part, Artifact)
+        or (
+            not part.hosted if isinstance(part, Call) else part.kind == "text" and part.text.strip()
+        )
     ]
 
 
@@ -127,7 +148,7 @@ def arguments_text(call: Call) -> str:
 
 def output_text(call: Call) -> str:
     """Models refuse a call that has no result, and some refuse an empty one."""
-    return (as_text(call.output) or _EMPTY_RESULT) if call.returned else _NO_RESULT
+    return (result_text(call.output, call.files) or _EMPTY_RESULT) if call.returned else _NO_RESULT
 
 
 def _chat_calls(calls: list[tuple[Call, str]]) -> list[Message]:

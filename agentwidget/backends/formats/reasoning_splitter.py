@@ -11,6 +11,7 @@ from msgspec import Struct, field
 
 from ...conversation import events as ev
 from ...conversation.drafts import runs_on
+from ...conversation.embedded_files import DistinctFiles, file_in
 from .content import annotations_of, parts_of, reasoning_of, text_of
 
 _THINK, _END_THINK = "<think>", "</think>"
@@ -42,7 +43,7 @@ class _Message(Struct):
 
 
 class ReasoningSplitter:
-    """The reader of one run's message content, which gives text, reasoning and hand-over events.
+    """The reader of one run's message content, which gives its texts, reasoning and files.
 
     `<think>` and `<name>` count only at the head of a message, so an answer that mentions them
     stays whole. Some chat templates put `<think>` in the prompt, so a lone `</think>` counts too.
@@ -50,12 +51,14 @@ class ReasoningSplitter:
     Attributes:
         has_reasoned: Whether reasoning has come in a field of its own. A lone `</think>` in the
             middle of a line is then only mentioned.
+        files: Those of the answer so far.
     """
 
     def __init__(self) -> None:
         self.has_reasoned = False
         self._messages: dict[str | None, _Message] = {}
         self._latest: _Message | None = None
+        self.files = DistinctFiles()
 
     def delta(self, content: Any, id: str | None) -> Iterable[ev.Event]:
         message = self._latest
@@ -68,12 +71,12 @@ class ReasoningSplitter:
 
     def message(self, content: Any, id: str | None, agent: str | None = None) -> Iterator[ev.Event]:
         """A finished message."""
-        thoughts, texts = [], []
+        thoughts, texts, others = [], [], []
         for part in parts_of(content):
             if (thought := reasoning_of(part)) is not None:
                 thoughts.append(thought)
             elif (text := text_of(part)) is None:
-                yield ev.Unknown(part)
+                others.append(part)
             elif label := _LABEL.fullmatch(text):
                 self._finish(id, text)
                 yield ev.HandedOver(label[1])
@@ -87,6 +90,12 @@ class ReasoningSplitter:
             self._finish(id, "".join(texts))
         if text:
             yield ev.TextDone(text, id, agent)
+        for part in others:
+            yield from self.other(part)
+
+    def other(self, part: Any) -> Iterable[ev.Event]:
+        """A part that is neither text nor reasoning."""
+        return self.files.produced(file) if (file := file_in(part)) else [ev.Unknown(part)]
 
     def unsaid(self, whole: str) -> str:
         """What the latest message's whole text has beyond its deltas."""
@@ -112,7 +121,7 @@ class ReasoningSplitter:
             if (thought := reasoning_of(part)) is not None:
                 yield from [ev.ReasoningDelta(thought, id)] if thought else ()
             elif (text := text_of(part)) is None:
-                yield ev.Unknown(part)
+                yield from self.other(part)
             else:
                 yield from self._text(text, id) if text else ()
                 yield from annotations_of(part)

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ...conversation import events as ev
+from ...conversation.embedded_files import file_in, files_in, mention
+from ...conversation.file import File
 from ...conversation.logins import CONSENT_ITEM
 from ...transport.failures import run_failure
 from ...transport.json_access import dig, has_content, items, number_at, text_at
@@ -97,6 +99,10 @@ class ResponsesReader(Reader):
         self._said.add("text")
         return self._splitter.delta(text, None)
 
+    def file(self, file: File) -> list[ev.Event]:
+        """A file that has no item around it."""
+        return [*self._splitter.flush(), *self._splitter.files.produced(file)]
+
     def answer(self, body: dict[str, Any]) -> Iterator[ev.Output]:
         output = items(body, "output")
         for item in list(self._progress.not_done(output)):
@@ -146,6 +152,10 @@ class ResponsesReader(Reader):
             content = [item] if kind == "reasoning" else item["content"]
             yield from self._splitter.message(content, id or text_at(item, "id"))
             yield from self._envelope(item, _ITEM_FIELDS)
+        elif kind == "image_generation_call" and (made := files_in(item.get("result"))):
+            yield from self._tools.call(kind, item | {"result": mention(made[0])})
+            yield from self.file(made[0])
+            yield from metadata_events(item)
         elif is_call(kind):
             yield from self._tools.call(kind, item)
             yield from metadata_events(item)
@@ -159,7 +169,7 @@ class ResponsesReader(Reader):
         elif kind == "task_continue_request":
             yield from metadata_events(item)
         else:
-            yield ev.Unknown(item)
+            yield from self._splitter.other(item)
 
     def _event(self, frame: dict[str, Any], kind: str) -> Iterator[ev.Output]:
         has_failed = self._note_error(frame)
@@ -216,7 +226,7 @@ class ResponsesReader(Reader):
             if moved_to := text_at(frame, "conversation_id"):
                 yield ev.Moved(moved_to)
         elif not _CALL_PROGRESS.fullmatch(kind):
-            yield ev.Unknown(frame)
+            yield from self._splitter.other(frame)
         elif opened := self._progress.find(frame):
             if whole := text_at(frame, "arguments"):
                 opened.deltas = [whole]
@@ -256,6 +266,8 @@ class ResponsesReader(Reader):
         text = text_at(part, "text") if is_reasoning else text_of(part)
         if step == "added":
             self._said -= {"text", "reasoning"}
+        elif text is None and (file := file_in(part)):
+            yield from self._splitter.files.produced(file)
         elif text is None:
             yield from self._leftovers(frame, frame.keys() - {"part"})
         else:

@@ -16,6 +16,7 @@ from ..options import Options
 from ..server import Hosted, is_hosted
 from .api import GenieApi, MessageId
 from .backend import GenieBackend
+from .question import NO_FILES
 from .recall import latest_conversations, recall
 from .results import ResultFetcher
 
@@ -61,6 +62,7 @@ def _connect(found: Hosted[GenieAgent], options: Options) -> Agent:
         deployment=text_at(details, "etag"),
         recall=partial(recall, api, agent_mode=backend.agent_mode),
         conversations=partial(latest_conversations, api),
+        refuses_file=NO_FILES.refusal,
         cancel=backend.cancel,
         fetch_result=partial(_fetch_result, api),
         send_feedback=partial(_send_feedback, api),

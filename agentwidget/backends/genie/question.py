@@ -8,11 +8,20 @@ from ...conversation.decisions import Approve, Reject
 from ...conversation.parts import Call
 from ...transport.json_access import text_at
 from ..base import Request
+from ..formats.file_limits import FileLimits
+from ..formats.file_parts import chat_part, prompt_content
+from ..formats.history import narrated
 from .api import GenieApi, MessageId, created_at
 
 _AFTER_QUOTE = "\n\nNow answer this:\n\n"
 _LATEST_ARRIVAL_S = 900.0
 _LOOKS_AFTER_S = (0.0, 0.2, 0.8)
+NO_FILES = FileLimits(
+    (),
+    "Genie answers from its own tables, and takes no files. Write the data to a table, and add "
+    "that to the Genie Agent.",
+    takes_text=False,
+)
 
 
 def conversation_of(request: Request) -> str | None:
@@ -23,9 +32,10 @@ def conversation_of(request: Request) -> str | None:
 def question_of(request: Request) -> str:
     """Genie takes one message, so what it has not seen is quoted ahead of the first question."""
     said = [(message["role"], message["content"]) for message in request.system_messages]
-    for turn in request.earlier:
+    for turn in NO_FILES.fitted(request).earlier:
         if turn.is_given or turn.text:
-            said += [("user", turn.prompt), ("assistant", turn.text)]
+            answer = narrated(turn) if turn.source == "history" else turn.text
+            said += [("user", prompt_content(turn, chat_part)), ("assistant", answer)]
     if conversation_of(request) or not said:
         return request.prompt
     quoted = "\n\n".join(f"{role}: {text}" for role, text in said if text)

@@ -7,18 +7,21 @@ import dataclasses
 import inspect
 import json
 import reprlib
-from collections.abc import AsyncIterable, AsyncIterator, Iterator
+from collections.abc import AsyncIterable, AsyncIterator, Iterator, Sequence
 from typing import Any, cast
 
 import msgspec
 
 from ...conversation import events as ev
+from ...conversation import file_events
 from ...conversation.decisions import DECISION_TYPES
 from ...conversation.errors import RunFailed
 from ..base import Address, Request
 from ..options import changed
+from ..tools.returned_files import split_files, with_files
 from .function import kernel_address
 from .function_call import pieces_of
+from .pieces import file_of
 
 _AGENTS_EVENTS = (
     *(ev.TextDelta, ev.TextDone, ev.TextWithdrawn, ev.ReasoningDelta, ev.ReasoningDone),
@@ -40,6 +43,7 @@ class CustomBackend:
 
     def __init__(self, backend: Any) -> None:
         self._backend = backend
+        self.refuses_file = getattr(backend, "refuses_file", None)
 
     def run(self, request: Request) -> Iterator[ev.Event]:
         is_checked = False
@@ -52,8 +56,7 @@ class CustomBackend:
 
         yield ev.Sending()
         for event in pieces_of(start, request):
-            if type(event) is not ev.Sending:
-                yield event if is_checked else _checked(event)
+            yield from (event,) if is_checked else _checked(event)
 
 
 def _private_copy(request: Request) -> Request:
@@ -68,14 +71,27 @@ def _private_copy(request: Request) -> Request:
 async def _checked_as_yielded(events: AsyncIterable[Any]) -> AsyncIterator[ev.Event]:
     """An async generator runs ahead of the turn's thread, and may change what it has yielded."""
     async for event in events:
-        yield _checked(event)
+        for each in _checked(event):
+            yield each
 
 
-def _checked(event: Any) -> ev.Event:
+def _checked(given: Any) -> Sequence[ev.Event]:
+    """The events for what the backend yielded, which may be a file or have some in its result."""
+    is_delta = type(given) is ev.TextDelta and type(given.text) is str
+    if is_delta and (given.id is None or type(given.id) is str):
+        return (given,)
+    if type(given) is ev.Sending:
+        return ()
+    if file := file_of(given):
+        return file_events.produced(file)
+    if type(given) is ev.ToolReturned and (found := split_files(given.output))[1]:
+        event = cast(ev.ToolReturned, _copied(msgspec.structs.replace(given, output=found[0])))
+        return with_files(event, found[1])
+    return (_copied(given),)
+
+
+def _copied(event: Any) -> ev.Event:
     """A copy of the event as a saved file would give it back."""
-    is_delta = type(event) is ev.TextDelta and type(event.text) is str
-    if (is_delta and (event.id is None or type(event.id) is str)) or type(event) is ev.Sending:
-        return cast(ev.Event, event)
     try:
         if not (kind := next((k for k in type(event).__mro__ if k in _AGENTS_EVENTS), None)):
             raise TypeError("it is not one of an agent's events")
@@ -84,10 +100,11 @@ def _checked(event: Any) -> ev.Event:
         ):
             raise ValueError(f"`allowed` must hold some of {', '.join(DECISION_TYPES)}")
         fields = json.loads(json.dumps(msgspec.to_builtins(event)))
-        fields |= {"type": kind.__struct_config__.tag, "key": "", "run": None}
+        fields |= {"type": kind.__struct_config__.tag, "key": "", "run": None, "files": []}
         return cast(ev.Event, msgspec.convert(fields, kind))
     except (TypeError, ValueError, RecursionError, msgspec.ValidationError) as error:
         raise RunFailed(
             f"The backend yielded {reprlib.repr(event)}: {error}. Yield events from "
-            "agentwidget.events, such as TextDelta, with JSON in their fields."
+            "agentwidget.events, such as TextDelta, with JSON in their fields; or a table, a "
+            "figure or an image."
         ) from None

@@ -29,17 +29,22 @@ def kernel_address(
     modes: Sequence[Mode] = ("stream",),
     name: str | None = None,
 ) -> Address:
-    """The backend is made on connecting, so its code loads in neither the cell nor a turn."""
+    """The backend is made on connecting, so its code loads in neither the cell nor a turn.
+
+    It takes any file, unless it has a `refuses_file`.
+    """
     label = name or str(getattr(target, "__name__", type(target).__name__))
 
     @functools.cache
     def agent() -> Agent:
+        backend = backend_for(target)
         return Agent(
-            backend=TraceWatch(backend_for(target)),
+            backend=TraceWatch(backend),
             name=label,
             kind=f"{kind} in this kernel",
             modes=modes,
             traces=TraceLocation(),
+            refuses_file=getattr(backend, "refuses_file", None) or (lambda _: None),
         )
 
     return Address(label, lambda _: agent(), target, in_kernel=True)

@@ -30,6 +30,7 @@ from ..formats.langchain import LangChainReader, answers_by_interrupt, wire_of
 from ..formats.typed_json import TypedJson, untyped
 from .function import is_a, kernel_address, unwrapped
 from .function_call import pieces_of
+from .graph_tools import is_chat_completion, take_files, with_file_tools
 
 _AT_HAND_S = 0.00005
 """An item that comes sooner than this was already in LangGraph's queue."""
@@ -119,7 +120,7 @@ class _GraphRun:
         self.reader = GraphStreamReader(
             request, graph.get_name(), codec, thread.start, thread.start_values
         )
-        self.guard = _guard_class()(request, self.reader)
+        self.guard = _guard_class()(request, self.reader, thread.messages)
         self._graph = _with_a_task_per_call(graph)
         self._graph.checkpointer = thread.saver
         config = {"configurable": {"thread_id": request.session_id}, "callbacks": [self.guard]}
@@ -257,7 +258,8 @@ def _guard_class() -> Any:
 
         raise_error = run_inline = True
 
-        def __init__(self, request: Request, reader: GraphStreamReader) -> None:
+        def __init__(self, request: Request, reader: GraphStreamReader, history: Any) -> None:
+            self._is_chat = any(map(is_chat_completion, history))
             self.tokens: deque[ev.TokensUsed] = deque()
             self.ran_a_tool = False
             paused = request.turn.backend_state if request.decided else None
@@ -286,15 +288,19 @@ def _guard_class() -> Any:
             )
             self.ran_a_tool = True
 
-        def on_tool_end(self, _: Any, *, run_id: Any, **__: Any) -> None:
+        def on_tool_end(self, message: Any, *, run_id: Any, **_: Any) -> None:
             self.reruns.end(run_id)
+            if found := take_files(message, with_pictures=not self._is_chat):
+                self._reader.results[message.tool_call_id] = found
 
         def on_tool_error(self, error: BaseException, *, run_id: Any, **_: Any) -> None:
             self.reruns.end(run_id, error)
 
         def on_llm_end(self, response: Any, **_: Any) -> None:
             for first, *_others in filter(None, response.generations):
-                usage = getattr(getattr(first, "message", None), "usage_metadata", None)
+                message = getattr(first, "message", None)
+                self._is_chat |= is_chat_completion(message)
+                usage = getattr(message, "usage_metadata", None)
                 self.tokens.extend(filter(None, [tokens_used(usage)]))
 
     return Guard
@@ -316,7 +322,7 @@ def _with_a_task_per_call(graph: Any) -> Any:
     graph.nodes = dict(graph.nodes)
     for name, node in graph.nodes.items():
         if type(node.bound) is ToolNode:
-            graph.nodes[name] = node.copy({"bound": _split(name, node.bound)})
+            graph.nodes[name] = node.copy({"bound": _split(name, with_file_tools(node.bound))})
         elif is_a(node.bound, "langgraph", "Pregel"):
             inner = _with_a_task_per_call(node.bound)
             graph.nodes[name] = node.copy({"bound": inner, "subgraphs": [inner]})

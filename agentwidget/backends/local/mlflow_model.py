@@ -9,6 +9,7 @@ from typing import Any
 from ...conversation import events as ev
 from ...private_api import model_context
 from ..base import Address, Request
+from ..formats.file_limits import ANY_FILE, TEXT_ONLY
 from ..formats.wire_format import FORMATS
 from .function import kernel_address, unwrapped
 from .function_call import call_agent
@@ -33,8 +34,12 @@ class ModelBackend:
         self._context = model_context(model)
         self._interface = interface
         self._format = FORMATS[_PROTOCOL_BY_INTERFACE[interface]]
+        takes_parts = interface == "ResponsesAgent" or (interface == "ChatModel" and _has_parts())
+        self._files = ANY_FILE if takes_parts else TEXT_ONLY
+        self.refuses_file = self._files.refusal
 
     def run(self, request: Request) -> Iterator[ev.Output]:
+        request = self._files.fitted(request)
         return call_agent(lambda: self._predict(request), request)
 
     def _predict(self, request: Request) -> Any:
@@ -49,3 +54,10 @@ class ModelBackend:
         messages = [ChatMessage.from_dict(message) for message in body.pop("messages")]
         context = [self._context] if len(inspect.signature(predict).parameters) > 2 else []
         return predict(*context, messages, ChatParams.from_dict(body))
+
+
+def _has_parts() -> bool:
+    """Whether a ChatModel's message may have parts, which older releases of MLflow refuse."""
+    from mlflow.types.llm import ChatMessage
+
+    return "list" in str(ChatMessage.__dataclass_fields__["content"].type).lower()

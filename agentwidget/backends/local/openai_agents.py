@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import inspect
+import itertools
 import traceback
 from collections.abc import Iterator
 from typing import Any, get_args, get_origin, get_type_hints
@@ -17,11 +18,15 @@ import msgspec
 from ...conversation import events as ev
 from ...conversation.decisions import Approve, Reject
 from ...conversation.errors import AgentError, RunFailed, UsageError
+from ...conversation.file import File
 from ...conversation.parts import as_text
 from ...private_api import handoff_target
 from ..base import Address, Request
 from ..formats.common_fields import arguments_of
+from ..formats.file_limits import RESPONSES_MODEL
+from ..formats.file_parts import prompt_content, responses_part
 from ..formats.responses_reader import ResponsesReader
+from ..formats.tool_results import pictures_message
 from . import sdk_run
 from .function import is_a, kernel_address
 
@@ -55,9 +60,10 @@ class AgentsBackend:
 
     def __init__(self, agent: Any) -> None:
         self._agent = agent
+        self.refuses_file = RESPONSES_MODEL.refusal
 
     def run(self, request: Request) -> Iterator[ev.Output]:
-        return _Run(self._agent, request).events()
+        return _Run(self._agent, RESPONSES_MODEL.fitted(request)).events()
 
 
 class _Run(sdk_run.SdkRun):
@@ -71,7 +77,7 @@ class _Run(sdk_run.SdkRun):
         self._has_responded = True
         """Whether the next event begins a response. A custom model may send only their ends."""
         self._shown = {call.id for call in request.turn.tool_calls}
-        self._prompt = {"role": "user", "content": request.prompt}
+        self._prompt = {"role": "user", "content": prompt_content(request.turn, responses_part)}
 
     async def prepare(self) -> None:
         request = self.request
@@ -80,7 +86,9 @@ class _Run(sdk_run.SdkRun):
         for turn in request.turns_to_send[:-1]:
             saved = sdk_run.saved_in(turn, _KEY)
             items = saved.get("items")
-            history += items if isinstance(items, list) else _items(sdk_run.retold(turn, request))
+            if not isinstance(items, list):
+                items = _items(sdk_run.retold(turn, request, responses_part))
+            history += items
             self._start = self._team.get(str(saved.get("agent")), self._start)
         self._history = msgspec.to_builtins(history)  # A copy, which a handoff's filter may change.
         self._input = await self._resumed() if request.decided else [*self._history, self._prompt]
@@ -114,13 +122,16 @@ class _Run(sdk_run.SdkRun):
     async def drive(self) -> None:
         import agents
 
-        begin_step = self.begin_step
+        begin_step, note_result = self.begin_step, self.note_result
 
         class Hooks(agents.RunHooks):  # type: ignore[misc]
-            """The hook that is told before each tool starts."""
+            """The hook that is told before each tool starts, and what it returns."""
 
             async def on_tool_start(self, *_: Any) -> None:
                 begin_step()
+
+            async def on_tool_end(self, context: Any, _agent: Any, _tool: Any, result: Any) -> None:
+                note_result(getattr(context, "tool_call_id", ""), result)
 
         # Tracing is left as the user has set it, so nothing is exported that would not be anyway.
         config = agents.RunConfig(call_model_input_filter=self._before_model_call)
@@ -179,7 +190,30 @@ class _Run(sdk_run.SdkRun):
                 if is_new_result or (kind == "function_call" and id not in self._shown):
                     self._shown.add(id)
                     self._pass_on(ResponsesReader().item(sdk_run.jsonable(item)))
+        if self.results:
+            is_chat = not isinstance(model := call.agent.model, str | None) and not is_a(
+                model, "agents", "OpenAIResponsesModel"
+            )
+            call.model_data.input = self._readable(call.model_data.input, is_chat=is_chat)
         return call.model_data
+
+    def _readable(self, items: list[Any], *, is_chat: bool = False) -> list[Any]:
+        """With this turn's tables and pictures in the place of the SDK's `str` of them.
+
+        For chat completions the SDK drops a result's pictures, so they follow in a message.
+        """
+        prompts = [at for at, item in enumerate(items) if item.get("role") == "user"]
+        start = max(prompts, default=0)
+        readable = items[:start]
+        for are_results, group in itertools.groupby(items[start:], _is_result):
+            files: list[File] = []
+            for item in group:
+                if are_results and (found := self.results.get(item["call_id"])):
+                    item = item | {"output": found.content(responses_part)}
+                    files += found.files
+                readable.append(item)
+            readable += pictures_message(files, responses_part) if is_chat else ()
+        return readable
 
     def _finish(self, result: Any) -> None:
         waiting = [(item.agent.name, _approval(item)) for item in result.interruptions]
@@ -191,7 +225,7 @@ class _Run(sdk_run.SdkRun):
                 self.say(ev.ToolReturned(call.id, f"{word}. No result was reported."))
         if not waiting:
             added = [i.to_input_item() for i in result.new_items if i.type != "tool_approval_item"]
-            self._save(items=sdk_run.jsonable([self._prompt, *added]))
+            self._save(items=sdk_run.jsonable(self._readable([self._prompt, *added])))
             if self._reader.failure:
                 raise self._reader.failure
             return
@@ -237,6 +271,10 @@ class _Run(sdk_run.SdkRun):
             f"The guardrail {found.guardrail.get_name()} stopped the run{why}. Reword the prompt, "
             "or change the guardrail."
         )
+
+
+def _is_result(item: dict[str, Any]) -> bool:
+    return item.get("type") == "function_call_output"
 
 
 def _place_of(error: Exception) -> str:

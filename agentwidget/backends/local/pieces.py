@@ -8,15 +8,19 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from ...conversation import events as ev
-from ...conversation.errors import RunFailed
+from ...conversation.errors import RunFailed, UsageError
+from ...conversation.file import File
 from ...conversation.plain_json import plain_str
+from ...files.attach import artifact
+from ...files.frames import is_frame
+from ...files.pictures import is_picture
 from ...transport.json_access import dig, items
 from ..formats.chat_reader import ChatReader
 from ..formats.common_fields import has_metadata
+from ..formats.file_parts import langchain_part
 from ..formats.responses_reader import ResponsesReader
 
 _LANGCHAIN_ROLES = {"ai": "assistant", "AIMessageChunk": "assistant", "tool": "tool"}
-_encode, _decode = json.JSONEncoder(default=str).encode, json.JSONDecoder().raw_decode
 
 
 class PieceReader:
@@ -34,6 +38,8 @@ class PieceReader:
             return self._responses.text(piece if type(piece) is str else plain_str(piece))
         if piece is None:
             return ()
+        if not (type(piece) is dict or hasattr(piece, "model_dump")) and (file := file_of(piece)):
+            return [*self._chat.flush(), *self._responses.file(file)]
         data = dump() if (dump := _dumper(piece)) else piece
         if not isinstance(data, dict):
             raise not_an_answer(piece)
@@ -58,14 +64,30 @@ class PieceReader:
 
 def is_whole(result: Any) -> bool:
     """Whether an iterable result is one piece. Iterating a mapping would give only its keys."""
-    return isinstance(result, str | bytes) or hasattr(result, "keys") or bool(_dumper(result))
+    is_one = isinstance(result, str | bytes) or is_frame(result) or is_picture(result)
+    return is_one or hasattr(result, "keys") or bool(_dumper(result))
+
+
+def file_of(piece: Any) -> File | None:
+    """A table, a figure or an image that the agent gave."""
+    try:
+        return artifact(piece)
+    except UsageError as error:  # The agent has run, so it is not the caller's fault.
+        raise RunFailed(str(error)) from error
 
 
 def not_an_answer(piece: Any) -> RunFailed:
     return RunFailed(
         f"The agent gave {reprlib.repr(piece)}, which is not an answer. Return a string, such as "
-        "the field that holds the answer, or yield strings or Responses events."
+        "the field that holds the answer, a table or a figure; or yield those or Responses events."
     )
+
+
+def _plain(value: Any) -> Any:
+    return langchain_part(file) if (file := file_of(value)) else str(value)
+
+
+_encode, _decode = json.JSONEncoder(default=_plain).encode, json.JSONDecoder().raw_decode
 
 
 def _as_json(data: dict[Any, Any]) -> Any:

@@ -16,11 +16,16 @@ from typing import Any
 
 from ...conversation import events as ev
 from ...conversation.decisions import DECISION_TYPES, Approve, Edit, Reject, Respond
+from ...conversation.embedded_files import files_in, named_file
 from ...conversation.errors import AgentError, RunFailed, UsageError
+from ...conversation.file import File
 from ...conversation.parts import as_text
 from ...conversation.state import TurnState
 from ..base import Address, Request
 from ..formats.common_fields import arguments_of
+from ..formats.file_limits import ANY_MODEL
+from ..formats.file_parts import LINKED_PICTURE, prompt_content, url_of
+from ..tools.returned_files import Returned
 from . import sdk_run
 from .function import is_a, kernel_address
 
@@ -52,9 +57,10 @@ class PydanticBackend:
 
     def __init__(self, agent: Any) -> None:
         self._agent = agent
+        self.refuses_file = ANY_MODEL.refusal
 
     def run(self, request: Request) -> Iterator[ev.Output]:
-        return _Run(self._agent, request).events()
+        return _Run(self._agent, ANY_MODEL.fitted(request)).events()
 
 
 class _Run(sdk_run.SdkRun):
@@ -101,7 +107,7 @@ class _Run(sdk_run.SdkRun):
                 return list(ModelMessagesTypeAdapter.validate_python(saved["messages"]))
             except ValueError:  # Another release wrote it.
                 pass
-        return list(map(_message, sdk_run.retold(turn, self.request)))
+        return list(map(_message, sdk_run.retold(turn, self.request, _part)))
 
     def _decisions(self, history: list[Any], pause: dict[str, Any]) -> Any:
         from pydantic_ai import DeferredToolRequests, ToolApproved, ToolDenied
@@ -147,7 +153,10 @@ class _Run(sdk_run.SdkRun):
         state = {"messages": self._earlier_in_turn + _dumped(result.new_messages())}
         if not isinstance(output := result.output, DeferredToolRequests):
             self.say(ev.StateSaved({_KEY: state}))
-            self.conclude(output)
+            if is_a(output, "pydantic_ai", "BinaryContent"):
+                self._show(output)
+            else:
+                self.conclude(output)
             return
         metadata = sdk_run.jsonable(output.metadata)
         self.say(ev.StateSaved({_KEY: state | {"pause": metadata}}))
@@ -161,7 +170,7 @@ class _Run(sdk_run.SdkRun):
 
         hooks = Hooks(tool_execute=self._around_tool, before_model_request=_with_streaming_model)
         return await self._agent.run(
-            None if self.request.decided else self.request.prompt,
+            None if self.request.decided else prompt_content(self.request.turn, _part),
             output_type=output_type,
             message_history=self._history,
             deferred_tool_results=self._results,
@@ -189,7 +198,8 @@ class _Run(sdk_run.SdkRun):
                     self.say(ev.ToolCalled(*_call(part)))
                 else:
                     self._returned(part)
-        return result
+        found = self.note_result(call.tool_call_id, result)
+        return found.content(_part) if found else result
 
     async def _handle(self, context: Any, events: AsyncIterable[Any]) -> None:
         """It takes the place of the agent's own handler, so it passes each event on to that."""
@@ -218,6 +228,8 @@ class _Run(sdk_run.SdkRun):
                 self._words(event.part.part_kind, getattr(event.part, "content", ""), event.index)
                 if event.part.part_kind == "builtin-tool-return":
                     self._returned(event.part)
+                elif event.part.part_kind == "file":
+                    self._show(event.part.content)
             case "part_end":
                 self._finished(event.part, self._ids[event.index])
             # A resumed run announces the calls of its pause again.
@@ -225,7 +237,7 @@ class _Run(sdk_run.SdkRun):
                 self.speak_as(self._name)
                 self.say(ev.ToolCalled(*_call(event.part)))
             case "function_tool_result" if event.tool_call_id in self.unanswered:
-                self._returned(event.part)
+                self._returned(event.part, getattr(event, "content", None))
             case "output_tool_call":  # The output is not made from the words before it.
                 self.release()
             case "model_response_rejected":
@@ -250,10 +262,16 @@ class _Run(sdk_run.SdkRun):
         elif part.part_kind == "builtin-tool-call":
             self.say(ev.ToolCalled(*_call(part), hosted=True))
 
-    def _returned(self, part: Any) -> None:
+    def _show(self, content: Any) -> None:
+        self.show(named_file(None, content.media_type, content.data))
+
+    def _returned(self, part: Any, beside: Any = None) -> None:
+        """`beside` is the content of a `ToolReturn`, which the model gets after the result."""
         outcome = getattr(part, "outcome", "retried")  # Older releases have a part for a retry.
         has_failed = outcome not in ("success", "denied")
         output = sdk_run.jsonable(part.content)
+        if files := files_in(sdk_run.jsonable(beside)):
+            self.results.setdefault(part.tool_call_id, Returned(output, files))
         self.say(ev.ToolReturned(part.tool_call_id, output, has_failed, part.tool_name))
 
     def _explained(self, error: Exception) -> AgentError | None:
@@ -310,6 +328,16 @@ def _dumped(messages: list[Any]) -> list[Any]:
         for message in messages
     ]
     return list(ModelMessagesTypeAdapter.dump_python(kept, mode="json", fallback=str))
+
+
+def _part(content: str | File) -> Any:
+    from pydantic_ai import BinaryContent, ImageUrl
+
+    if isinstance(content, str):
+        return content
+    if content.mime_type == LINKED_PICTURE:
+        return ImageUrl(url_of(content))
+    return BinaryContent(content.data, media_type=content.mime_type, identifier=content.name)
 
 
 def _message(chat: dict[str, Any]) -> Any:

@@ -14,12 +14,17 @@ from contextlib import closing
 from typing import Any, TypeVar, get_origin
 
 from ...conversation import events as ev
+from ...conversation.embedded_files import DistinctFiles
 from ...conversation.errors import AgentError, RequestError, RunFailed, UsageError
+from ...conversation.file import File
 from ...conversation.parts import Call, as_text, fenced
 from ...conversation.state import TurnState
 from ..base import Request
+from ..formats.file_parts import PartWriter
 from ..formats.history import chat_messages
+from ..tools.returned_files import Returned, returned_in_framework
 from .function_call import pieces_of
+from .pieces import file_of
 
 _START_OVER = "Open the file with the agent that paused, or start a new conversation."
 
@@ -34,8 +39,16 @@ class SdkRun(ABC):
         self._queue: asyncio.Queue[Any] = asyncio.Queue()
         self._last_message: ev.TextDone | None = None
         """It is held back, since it may turn out to be a structured output's raw JSON."""
+        self._after_message: list[ev.Output] = []
+        self._files = DistinctFiles()
         self.counted = (0, 0)
         self.has_begun = False
+        self.results = {
+            call.id: Returned(call.output, call.files)
+            for call in request.turn.tool_calls
+            if call.files
+        }
+        """The turn's results that have files, by their calls' ids."""
 
     @abstractmethod
     async def prepare(self) -> None:
@@ -51,6 +64,9 @@ class SdkRun(ABC):
         yield from self._events_of(self.drive)
 
     def say(self, event: ev.Output) -> None:
+        if self._last_message and isinstance(event, ev.FileStored | ev.FileProduced):
+            self._after_message.append(event)
+            return
         if self._last_message and not isinstance(event, ev.TokensUsed | ev.StateSaved):
             self.release()
         if type(event) is ev.TextDone:
@@ -60,7 +76,22 @@ class SdkRun(ABC):
             self.unanswered.add(event.id)
         elif type(event) is ev.ToolReturned:
             self.unanswered.discard(event.id)
+            if found := self.results.get(event.id):
+                *stored, event = found.events(event)
+                for each in stored:
+                    self._queue.put_nowait(each)
         self._queue.put_nowait(event)
+
+    def note_result(self, id: str, value: Any) -> Returned | None:
+        """Call it with what a tool returned. Gives that as a result with files, if it has any."""
+        self.results.pop(id, None)
+        if found := returned_in_framework(value):
+            self.results[id] = found
+        return found
+
+    def show(self, file: File) -> None:
+        for event in self._files.produced(file):
+            self.say(event)
 
     def speak_as(self, name: str) -> None:
         """Label what follows, if it comes from another agent than what came before."""
@@ -79,11 +110,15 @@ class SdkRun(ABC):
         if message := self._last_message:
             self._last_message = None
             self.say(ev.TextWithdrawn(message.id))
+            self.release()
 
     def conclude(self, output: Any) -> None:
         """Show the run's output, in place of the message that it was made from, if any."""
         is_text, message = isinstance(output, str), self._last_message
         if output is None or (is_text and message and output.endswith(message.text)):
+            return
+        if file := file_of(output):
+            self.show(file)
             return
         value = jsonable(output)
         self.withdraw()
@@ -102,6 +137,8 @@ class SdkRun(ABC):
         if self._last_message:
             self._queue.put_nowait(self._last_message)
             self._last_message = None
+        while self._after_message:
+            self._queue.put_nowait(self._after_message.pop(0))
 
     def _events_of(self, step: Callable[[], Awaitable[None]]) -> Iterator[ev.Output]:
         with closing(pieces_of(lambda: self._said_by(step), self.request)) as pieces:
@@ -154,11 +191,11 @@ def saved_in(turn: TurnState, framework: str) -> dict[str, Any]:
     return own if isinstance(own, dict) else {}
 
 
-def retold(turn: TurnState, request: Request) -> list[dict[str, Any]]:
+def retold(turn: TurnState, request: Request, write_part: PartWriter) -> list[dict[str, Any]]:
     """A turn that has no state, as chat messages in which each call has a result."""
     blank = TurnState(request.turn.index, (), 0)
     alone = dataclasses.replace(request, turn=blank, earlier=(turn,), instructions=())
-    messages = chat_messages(alone)
+    messages = chat_messages(alone, write_part)
     calls = [call for message in messages for call in message.get("tool_calls", ())]
     results = [message for message in messages if message["role"] == "tool"]
     for number, (call, result) in enumerate(zip(calls, results, strict=True)):

@@ -12,6 +12,7 @@ from ...conversation.errors import AgentError, RequestError, RunFailed
 from ...transport.http import Http
 from ...transport.reply import DONE, Reply
 from ..base import Request
+from ..formats.file_limits import ANY_FILE, FileLimits
 from ..formats.reader import Reader
 from ..formats.wire_format import FORMATS, Format
 from ..reconnect import cut_short
@@ -46,6 +47,7 @@ class StatelessBackend:
     own_refusal: int = 0
     """The status that the server's refusal to stream has, if no agent's failure can have it."""
     can_stream: bool = True
+    files: FileLimits = ANY_FILE
 
     def run(self, request: Request) -> Iterator[ev.Output]:
         return with_continuations(request, self.body, self._post)
@@ -71,7 +73,7 @@ class StatelessBackend:
         yield from self._exchange(request, body, reader)
 
     def body(self, request: Request, model: str | None = None) -> dict[str, Any]:
-        options = request.options
+        options, request = request.options, self.files.fitted(request, with_results=bool(model))
         body = self.format.body(request, with_context=self.with_context, model=model)
         body |= self.fixed
         if options["model"]:

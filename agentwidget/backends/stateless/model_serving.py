@@ -6,10 +6,13 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
+from msgspec.structs import replace
+
 from ...conversation.errors import AgentError, RequestError, UsageError
 from ...transport.failures import Explain
 from ...workspace.catalog import Endpoint
 from ..base import Address, Agent, TraceLocation
+from ..formats.file_limits import ANY_FILE, TEXT_ONLY
 from ..formats.wire_format import FORMATS, MODEL_RESPONSES
 from ..options import Options
 from ..server import Hosted, is_hosted
@@ -23,6 +26,8 @@ _INTERFACE_BY_TASK = {
     "agent/v1/chat": ("chat", "ChatModel"),
     "llm/v1/chat": ("chat", "Foundation model"),
 }
+_REQUEST_MB, _CUSTOM_MODEL_REQUEST_MB = 4, 16
+"""The largest payloads, by Databricks' page on the limits of Model Serving."""
 
 
 def locate(target: object) -> Address | None:
@@ -62,6 +67,10 @@ def _connect(found: Hosted[Endpoint], options: Options) -> Agent:
     with_context = (interface in ("ResponsesAgent", "ChatAgent") or is_new_agent) and not is_model
     backend = StatelessBackend(http, format, path, with_context, fixed, sends_done=not is_model)
     backend.own_refusal = 400 if is_model else 0  # It runs no tools itself.
+    backend.files = replace(
+        ANY_FILE if protocol == "responses" else TEXT_ONLY,
+        request_mb=_REQUEST_MB if endpoint.task else _CUSTOM_MODEL_REQUEST_MB,
+    )
     agent = Agent(
         backend=backend,
         name=endpoint.name,
@@ -76,6 +85,7 @@ def _connect(found: Hosted[Endpoint], options: Options) -> Agent:
         user=found.user,
         deployment=endpoint.deployment,
         traces=TraceLocation(workspace, endpoint.experiment),
+        refuses_file=backend.files.refusal,
         close=http.close,
     )
     return as_model(agent, backend) if is_model else agent

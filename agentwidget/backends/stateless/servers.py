@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from ..base import Address, Agent
 from ..detect import is_agent_server, runs_in_background
+from ..formats.file_limits import ANY_FILE, TEXT_ONLY
 from ..formats.wire_format import FORMATS, MODEL_RESPONSES
 from ..options import MODES
 from ..server import Server
@@ -44,4 +45,7 @@ def _connect(server: Server) -> Agent:
         format = MODEL_RESPONSES
     post = StatelessBackend(http, format, path, is_mlflow)
     agent = server.agent(post, format.title)
-    return agent if is_mlflow else as_model(agent, post)
+    if not is_mlflow:
+        return as_model(agent, post)
+    post.files = TEXT_ONLY if server.protocol == "chat" else ANY_FILE
+    return replace(agent, refuses_file=post.files.refusal)

@@ -14,6 +14,7 @@ from ...conversation.parts import Call
 from ..base import Agent, Request
 from ..formats.echo import SIGNATURE_FIELDS
 from ..formats.endings import RAISE_IN_AGENT, TokenLimit, how_to_raise_limit
+from ..formats.file_limits import CHAT_MODEL, RESPONSES_MODEL
 from ..formats.history import is_mcp
 from ..formats.steps import SavedAnswer, saved_answers, state_of
 from ..tools.tool import tools_by_name
@@ -27,7 +28,11 @@ MODEL_CALLS = 25
 
 def as_model(agent: Agent, post: StatelessBackend) -> Agent:
     """The agent as one that takes `system`, `parameters` and `tools`."""
-    return replace(agent, backend=ModelBackend(post), is_model=True)
+    kinds = CHAT_MODEL if post.format.history_key == "messages" else RESPONSES_MODEL
+    post.files = replace(kinds, request_mb=post.files.request_mb)
+    return replace(
+        agent, backend=ModelBackend(post), is_model=True, refuses_file=post.files.refusal
+    )
 
 
 @dataclasses.dataclass(frozen=True)

@@ -16,6 +16,7 @@ from ...transport.run_context import RunContext
 from ..base import Request
 from ..local.async_bridge import awaited
 from ..tools.results import plain_result
+from ..tools.returned_files import returned
 from ..tools.signature import InvalidArguments
 from ..tools.tool import Tool
 
@@ -78,14 +79,14 @@ def run_tool(call: ev.ToolCalled | Call, tool: Tool, context: RunContext) -> Ite
         value = tool.signature.bind(call.arguments)()
         if inspect.isawaitable(value) or inspect.isasyncgen(value):
             (value,) = awaited(_outcome(value), context)
-        result = plain_result(list(value) if inspect.isgenerator(value) else value)
+        result = returned(list(value) if inspect.isgenerator(value) else value)
     except (Exception, SystemExit) as error:
         context.check()
         _log.info("The tool %s raised: %s", tool.name, context.secrets.hide(traceback.format_exc()))
         cause = plain_result(f"Error: {type(error).__name__}: {error}")
         yield ev.ToolReturned(call.id, cause, failed=True)
     else:
-        yield ev.ToolReturned(call.id, result)
+        yield from result.events(ev.ToolReturned(call.id, None))
 
 
 async def _outcome(work: Any) -> AsyncIterator[Any]:

@@ -11,7 +11,7 @@ from ...conversation.fold import Fold
 from ...conversation.parts import Call
 from ..base import Request
 
-_NOT_HISTORY = ev.Signal | ev.Sending | ev.Traced | ev.FileStored | ev.FileProduced
+_NOT_HISTORY = ev.Signal | ev.Sending | ev.Traced
 
 
 class TurnSoFar:
@@ -25,12 +25,15 @@ class TurnSoFar:
         self.events: list[ev.Output] = []
         self._request = request
         self._earlier = list(request.turn.parts)
-        self._fold = Fold(request.turn.index, 0, ev.Asked(()), {})
+        self._stored: dict[str, bytes] = {}
+        self._fold = Fold(request.turn.index, 0, ev.Asked(()), self._stored)
         self._is_delivered = False
 
     def request(self) -> Request:
         """The request for the next call of the model or the agent."""
         for event in self.events:
+            if type(event) is ev.FileStored:
+                self._stored[event.digest] = event.data
             if isinstance(event, _NOT_HISTORY) or self._is_about_earlier(event):
                 continue
             if isinstance(event, ev.CallEvent):
@@ -59,6 +62,9 @@ class TurnSoFar:
                 if isinstance(part, Call) and part.id == event.id and not part.returned:
                     if isinstance(event, ev.ToolCalled):
                         return (event.name, event.arguments) == (part.name, part.arguments)
-                    self._earlier[place] = replace(part, output=event.output, returned=True)
+                    files = self._fold.files_of(event)
+                    self._earlier[place] = replace(
+                        part, output=event.output, files=files, returned=True
+                    )
                     return True
         return False

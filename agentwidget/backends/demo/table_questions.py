@@ -1,0 +1,170 @@
+"""Answers simple questions about a table, by computing on its rows."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from ...conversation.file import File
+
+_DELIMITERS = {"text/csv": ",", "text/tab-separated-values": "\t"}
+_NUMBER = re.compile(r"[-+]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE][-+]?\d{1,2})?", re.ASCII)
+_MISSING = ("", "nan", "null", "none")
+_MEASURES: dict[str, tuple[str, Callable[[list[Decimal]], Any]]] = {
+    "average": ("average|mean", statistics.mean),
+    "median": ("median", statistics.median),
+    "highest": ("highest|largest|biggest|max|maximum|most|top|best", max),
+    "lowest": ("lowest|smallest|min|minimum|least|worst", min),
+    "count": ("how many|count|number of", len),
+    "sum": ("sum|total|add up", sum),
+}
+"""By name: the words that ask for each, and what computes it."""
+_MOST_ROWS = 20
+
+
+class Question(NamedTuple):
+    """What to compute: a `measure` of a `column`, for each value of `by`."""
+
+    measure: str
+    column: str | None
+    by: str | None
+
+
+class Table:
+    """A CSV file's rows, and those of its columns that hold numbers."""
+
+    def __init__(self, file: File) -> None:
+        """Raises `csv.Error` if it cannot be read."""
+        self.file = file
+        text = io.StringIO(file.data.decode("utf-8-sig", "replace"), newline="")
+        reader = csv.DictReader(text, delimiter=_DELIMITERS[file.mime_type], restval="")
+        self.columns, self.rows = list(reader.fieldnames or ()), list(reader)
+        self.numeric = [name for name in self.columns if self._is_numeric(name)]
+        self._labels = [name for name in self.columns if name not in self.numeric]
+
+    def question_in(self, prompt: str) -> Question | None:
+        """None if the prompt asks for no measure and names no column."""
+        before, _, after = (
+            prompt.lower().replace(" per ", " by ").replace(" each ", " by ").partition(" by ")
+        )
+        by = _named(self.columns, after)
+        column = _named([name for name in self.numeric if name != by], prompt)
+        asked = (
+            name for name, (words, _) in _MEASURES.items() if re.search(rf"\b({words})\b", before)
+        )
+        if not ((measure := next(asked, None)) or column or by):
+            return None
+        if measure == "count" and column and not re.search(r"\brows?\b", before):
+            measure = "sum"  # As in "How many units?"
+        column = column or self.default_column
+        return Question(measure or "sum", column, by) if column else Question("count", None, by)
+
+    @property
+    def default_column(self) -> str | None:
+        amounts = (name for name in self.numeric if not re.search(r"(^|_| )id$|^$", name.lower()))
+        return next(amounts, None)
+
+    @property
+    def default_label(self) -> str | None:
+        return next(iter(self._labels or self.columns), None)
+
+    def compute(self, question: Question) -> list[tuple[str, Decimal]]:
+        """One result for each group. Without groups, an extreme has the label of its row."""
+        groups: dict[str, list[Decimal]] = defaultdict(list)
+        labels: dict[Decimal, str] = {}
+        is_count = question.measure == "count"
+        for row in self.rows:
+            text = "1" if is_count or question.column is None else row[question.column].strip()
+            if text.lower() not in _MISSING:
+                groups[row[question.by] if question.by else ""].append(value := Decimal(text))
+                labels.setdefault(value, ", ".join(row[name] for name in self._labels[:2]))
+        measure = _MEASURES[question.measure][1]
+        results = [(group, Decimal(measure(values))) for group, values in groups.items()]
+        if question.measure in ("highest", "lowest") and not question.by:
+            return [(labels[value], value) for _, value in results]
+        is_rounded = question.measure == "average"
+        return [(group, _rounded(value) if is_rounded else value) for group, value in results]
+
+    def summary(self) -> list[dict[str, str]]:
+        """A record of measures for each column of numbers."""
+        return [
+            {"column": name}
+            | {
+                measure: f"{self.compute(Question(measure, name, None))[0][1]:,}"
+                for measure in ("sum", "average", "lowest", "highest")
+            }
+            for name in self.numeric[:_MOST_ROWS]
+        ]
+
+    def _is_numeric(self, column: str) -> bool:
+        texts = [t for row in self.rows if (t := row[column].strip()).lower() not in _MISSING]
+        return bool(texts) and all(map(_NUMBER.fullmatch, texts))
+
+
+def is_table(file: File) -> bool:
+    return file.mime_type in _DELIMITERS
+
+
+def csv_file(name: str, records: Sequence[dict[str, Any]]) -> File:
+    writer = csv.DictWriter(text := io.StringIO(), list(records[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(records)
+    return File.of(name, "text/csv", text.getvalue().encode())
+
+
+def title_of(question: Question) -> str:
+    what = (
+        "number of rows"
+        if question.measure == "count"
+        else f"{question.measure} of {question.column}"
+    )
+    what = what if question.measure in ("count", "sum") else what.replace(" of ", " ", 1)
+    return f"{what} by {question.by}" if question.by else what
+
+
+def answer_to(question: Question, results: list[tuple[str, Decimal]]) -> str:
+    title = plain(title_of(question))
+    if question.by and results:
+        ranked = sorted(results, key=lambda each: each[1], reverse=question.measure != "lowest")
+        rows = [(label, f"{value:,}") for label, value in ranked[:_MOST_ROWS]]
+        rest = f" These are the first {_MOST_ROWS} of {len(results):,}." * (
+            len(results) > _MOST_ROWS
+        )
+        return (
+            f"Here is the {title}.{rest}\n\n{markdown_table([question.by, question.measure], rows)}"
+        )
+    label, value = results[0] if results else ("", Decimal(0))
+    return f"The {title} is **{value:,}**" + (f" ({plain(label)})." if label else ".")
+
+
+def markdown_table(head: Sequence[str], rows: Iterable[Iterable[str]]) -> str:
+    """With a label in each row's first cell, and numbers in the others."""
+    lines = [f"| {' | '.join(map(plain, row))} |" for row in (head, *rows)]
+    return "\n".join([lines[0], "|---|" + "--:|" * (len(head) - 1), *lines[1:]])
+
+
+def plain(text: str) -> str:
+    """A table's own text as Markdown that shows it as it is."""
+    return re.sub(r"([\\`*\[\]<>|$~&]|\b_|_\b)", r"\\\1", " ".join(text.split()))
+
+
+def _named(columns: Iterable[str], prompt: str) -> str | None:
+    """The column with the longest name that the prompt has. "Total" is a measure's word too."""
+    words = prompt.lower().replace("_", " ")
+    found = [
+        name
+        for name in columns
+        if name and re.search(rf"(?<!\w){re.escape(name.lower().replace('_', ' '))}s?(?!\w)", words)
+    ]
+    return max(found, key=lambda name: (name.lower() != "total", len(name)), default=None)
+
+
+def _rounded(value: Decimal) -> Decimal:
+    """To two decimals, or to four digits if that keeps more."""
+    return Decimal(f"{value:.2f}" if abs(value) >= 10 else f"{value:.4g}")
