@@ -117,7 +117,7 @@ class Options(Settings, total=False):
     history: Annotated[
         Sequence[Mapping[str, Any]] | None,
         Option(
-            "Earlier messages to start from, system messages included.",
+            "Earlier messages to start from, with system messages, content parts and tool calls.",
             scope="conversation",
             wanted='a list of {"role", "content"} messages',
         ),

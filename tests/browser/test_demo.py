@@ -78,3 +78,14 @@ def test_python_and_the_page_stay_in_step(lab):
     expect(chat.cards).to_have_count(0)
     expect(chat.root.locator(".verdict")).to_contain_text("(Python)")
     expect(chat.answer).to_contain_text("Reason: From Python")
+
+
+def test_a_chart_and_an_answer_about_a_table(lab):
+    chat = lab.show('chat = AgentChat("demo"); chat')
+    chat.button("Chart the orders").click()
+    expect(chat.answer).to_contain_text("Sales come to $386.40")
+    chat.reaches("completed")
+    photograph(chat, "chart")
+    lab.run(r"""chat.ask("Sum by city", files={"s.csv": b"city,n\nOslo,3\nRome,4\nOslo,5\n"})""")
+    expect(chat.answer.get_by_role("row", name="Oslo")).to_contain_text("8")
+    photograph(chat, "attached-table")

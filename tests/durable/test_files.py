@@ -4,6 +4,7 @@ import pandas
 import pytest
 
 from agentwidget import errors
+from agentwidget.conversation.file import File
 from tests.standins.samples import PDF, PNG
 from tests.standins.stage import TEMPLATES
 from tests.streams.test_history_option import CHAT
@@ -46,3 +47,10 @@ def test_a_raw_input_has_no_place_for_a_file(start, connect):
     assert inputs == []
     session.ask("Why?", files=[FRAME])
     assert "0.1\n2.5" in inputs[0]["question"]
+
+
+def test_a_picture_that_langgraphs_model_refuses_is_taken_out_of_its_state(start, connect):
+    session = connect(start("langgraph"))
+    with pytest.raises(errors.RunFailed):
+        session.ask("Why?", files=[File.of("a.png", "image/png", PNG[:29] + b"\0" + PNG[30:])])
+    assert session.ask("hello").text == "You said: hello"

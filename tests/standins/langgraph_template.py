@@ -35,7 +35,9 @@ class ScriptedModel(BaseChatModel):
         asked = max(n for n, message in enumerate(messages) if message.type == "human")
         results = [message.content for message in messages[asked:] if message.type == "tool"]
         prompts = [message.text for message in messages if message.type == "human"]
-        files_of({"messages": convert_to_openai_messages([messages[asked]])})
+        files_of(
+            {"messages": convert_to_openai_messages([m for m in messages if m.type == "human"])}
+        )
         step = next_step(messages[asked].text, results, prompts)
         if step.reasoning:
             summary = [{"type": "summary_text", "text": step.reasoning}]

@@ -128,4 +128,5 @@ def test_vendors_fields(chat):
     )
     assert [cited.title for cited in turn.citations] == ["A", "https://example.com/b"]
     assert (turn.tokens.input, turn.tokens.output) == (3, 4)
-    assert turn.unknown_events == [{"search_results": found}, {"images": image}, usage]
+    assert turn.unknown_events == [{"search_results": found}, usage]
+    assert [file.data for file in turn.artifacts] == [b"img"]

@@ -22,7 +22,13 @@ from .chart import bar_chart
 from .shop import Shop, ShopError
 from .table_questions import Question, Table
 
-SUGGESTIONS = ("Where is order 1041?", "Refund order 1042", "Chart the orders", "Ask about a table")
+SUGGESTIONS = (
+    "Where is order 1041?",
+    "Refund order 1042",
+    "Show all orders",
+    "Chart the orders",
+    "Ask about a table",
+)
 
 _WORD_S = 0.012
 _MOST_PAUSES = 100
@@ -73,7 +79,7 @@ class _Script:
         wants_refund = re.search(r"\b(refund|money back|reimburse)\b", prompt)
         wants_chart = bool(re.search(r"\b(chart|plot|graph|draw)\b", prompt))
         is_about_shop = re.search(r"\b(orders|refund|order \d+)\b", prompt)
-        if files := self._request.files:
+        if (files := self._request.files) and not re.search(r"\border \d{4}", prompt):
             yield from self._answer_about(files, wants_chart=wants_chart)
         elif wants_refund and order_ids:
             yield from self._propose_refunds(order_ids, amount)

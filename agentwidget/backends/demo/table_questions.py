@@ -77,17 +77,17 @@ class Table:
     def compute(self, question: Question) -> list[tuple[str, Decimal]]:
         """One result for each group. Without groups, an extreme has the label of its row."""
         groups: dict[str, list[Decimal]] = defaultdict(list)
-        labels: dict[Decimal, str] = {}
+        first_with: dict[Decimal, dict[str, str]] = {}
         is_count = question.measure == "count"
         for row in self.rows:
             text = "1" if is_count or question.column is None else row[question.column].strip()
             if text.lower() not in _MISSING:
                 groups[row[question.by] if question.by else ""].append(value := Decimal(text))
-                labels.setdefault(value, ", ".join(row[name] for name in self._labels[:2]))
+                first_with.setdefault(value, row)
         measure = _MEASURES[question.measure][1]
         results = [(group, Decimal(measure(values))) for group, values in groups.items()]
         if question.measure in ("highest", "lowest") and not question.by:
-            return [(labels[value], value) for _, value in results]
+            return [(", ".join(first_with[v][n] for n in self._labels[:2]), v) for _, v in results]
         is_rounded = question.measure == "average"
         return [(group, _rounded(value) if is_rounded else value) for group, value in results]
 

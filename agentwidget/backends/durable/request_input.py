@@ -12,9 +12,16 @@ from ...conversation.errors import UsageError
 from ...conversation.file import File
 from ...conversation.parts import Call
 from ...conversation.plain_json import plain_json
+from ...conversation.state import TurnState
 from ...transport.json_access import text_at
 from ..base import Request
-from ..formats.file_parts import chat_part, goes_as_text, prompt_content, responses_part
+from ..formats.file_parts import (
+    chat_part,
+    goes_as_text,
+    prompt_content,
+    responses_part,
+    sent_attachments,
+)
 from ..formats.history import chat_messages, narrated, prompt_of
 from ..formats.langchain import answers_by_interrupt
 
@@ -71,16 +78,27 @@ def _new_messages(request: Request, dialect: Dialect) -> list[dict[str, Any]]:
 
     The templates take calls in different forms, and both take text.
     """
-    if not all(turn.is_given for turn in request.earlier):
+    is_first = all(turn.is_given for turn in request.earlier)
+    refused = [] if is_first else _without_refused_files(request.earlier[-1])
+    if not is_first:
         request = dataclasses.replace(request, earlier=(), instructions=())
     if dialect == "langgraph":
-        return [{"content": ""} | message for message in chat_messages(request)]
+        *given, prompt = [{"content": ""} | message for message in chat_messages(request)]
+        named = {"id": request.turn.runs[0].id} if request.files else {}
+        return [*refused, *given, prompt | named]
     messages = request.system_messages
     for turn in request.turns_to_send:
         messages += prompt_of(turn, responses_part if dialect == "openai" else chat_part)
         if turn is not request.turn and (answer := narrated(turn)):
             messages.append({"role": "assistant", "content": answer})
     return messages
+
+
+def _without_refused_files(turn: TurnState) -> list[dict[str, Any]]:
+    """LangGraph keeps a message that it failed on, and replaces it by one with the same id."""
+    if not (turn.attachments and turn.runs) or sent_attachments(turn) is turn.attachments:
+        return []
+    return [message | {"id": turn.runs[0].id} for message in prompt_of(turn, chat_part)]
 
 
 def _resume(calls: list[Call], *, names_pause: bool) -> Any:

@@ -63,7 +63,8 @@ class FileLimits(Struct, frozen=True):
                         unsent=True,
                     )
         room = _Room(self, self._room - sum(len(t.prompt) + len(t.text) for t in turns))
-        if request.files and not room.takes(request.files):
+        is_new = not request.turn.parts  # Once tools have run, the turn must be able to go on.
+        if is_new and request.files and not room.takes(request.files):
             raise UsageError(
                 f"The files are too large together, so nothing was sent. "
                 f"{self._too_large(request.files)}",
@@ -71,9 +72,9 @@ class FileLimits(Struct, frozen=True):
             )
         fitted = []
         for turn in reversed(turns):
-            is_earlier = turn is not request.turn
+            is_counted = is_new and turn is request.turn
             turn = room.with_results(turn) if with_results else turn
-            fitted.append(room.with_attachments(turn) if is_earlier else turn)
+            fitted.append(turn if is_counted else room.with_attachments(turn))
         earlier = fitted[:0:-1] if len(turns) > 1 else request.earlier
         return dataclasses.replace(request, turn=fitted[0], earlier=earlier)
 
