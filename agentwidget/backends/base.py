@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-__lazy_modules__ = ["agentwidget.backends.formats.file_parts"]
+__lazy_modules__ = ["agentwidget.backends.file_parts"]
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from ..conversation.file import File
 from ..conversation.parts import Call
 from ..conversation.state import Run, TurnState
 from ..transport.run_context import RunContext
-from .formats.file_parts import chat_part, prompt_content
+from .file_parts import chat_part, prompt_content
 from .options import Mode, Options
 
 if TYPE_CHECKING:  # It imports httpx.

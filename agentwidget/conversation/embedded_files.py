@@ -33,7 +33,8 @@ _SIGNS = (*_BEGINNINGS, "base64", "mimeType", "mime_type", "media_type", "_data"
 _MIME_TYPE = r"[\w.+-]+/[\w.+-]+"
 _DATA_URL = re.compile(rf"data:({_MIME_TYPE})?((?:;[^;,]{{1,200}}){{0,5}}),")
 _IN_TEXT = re.compile(
-    rf"(?:data:{_MIME_TYPE}(?:;[\w.=-]+){{0,4}};base64,|(?<![\w+/-])(?={'|'.join(_BEGINNINGS)}))"
+    rf"(?:data:{_MIME_TYPE}(?:;[\w.=-]+){{0,4}};base64,|(?<![\w+/-])"
+    rf"(?=(?:{'|'.join(_BEGINNINGS)})[\w+/-]{{30}}))"
     r"(?:[\w+/-]{60,76}\r?\n)*[\w+/-]+={0,2}",
     re.ASCII,
 )

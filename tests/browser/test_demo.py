@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from .notebook import photograph
+from .notebook import photograph, photograph_in_both_themes
 
 
 def test_a_starter_prompt_runs_a_lookup(lab):
@@ -85,7 +85,8 @@ def test_a_chart_and_an_answer_about_a_table(lab):
     chat.button("Chart the orders").click()
     expect(chat.answer).to_contain_text("Sales come to $386.40")
     chat.reaches("completed")
-    photograph(chat, "chart")
+    expect(chat.root.get_by_role("img", name="chart.svg")).to_be_visible()
+    photograph_in_both_themes(chat, "chart")
     lab.run(r"""chat.ask("Sum by city", files={"s.csv": b"city,n\nOslo,3\nRome,4\nOslo,5\n"})""")
     expect(chat.answer.get_by_role("row", name="Oslo")).to_contain_text("8")
     photograph(chat, "attached-table")

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentwidget.backends.formats.file_parts import chat_part, content_of, split_text
+from agentwidget.backends.file_parts import chat_part, content_of, split_text
 from agentwidget.conversation.embedded_files import files_in, without_files
 from agentwidget.conversation.file import File
 from tests.standins.samples import PDF, PNG, PNG_BASE64, PNG_URL, picture

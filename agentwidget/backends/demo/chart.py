@@ -22,7 +22,7 @@ def bar_chart(title: str, bars: Sequence[tuple[str, Decimal]], unit: str = "") -
     scale, height = _WIDTH / (float(high - low) or 1), _TOP + _ROW * len(shown)
     shapes = [f'<text y="18" font-size="17" font-weight="600">{_escaped(title, 48)}</text>']
     for row, (label, value) in enumerate(shown):
-        y, x = _TOP + _ROW * row + 14, float(min(value, 0) - low) * scale
+        y, x = _TOP + _ROW * row + 14, float(min(value, Decimal(0)) - low) * scale
         bar = f'y="{y + 7}" height="{_BAR}" rx="4"'
         shapes += [
             f'<text y="{y}">{_escaped(label, 36)}</text>',

@@ -15,7 +15,7 @@ from ...conversation.plain_json import plain_json
 from ...conversation.state import TurnState
 from ...transport.json_access import text_at
 from ..base import Request
-from ..formats.file_parts import (
+from ..file_parts import (
     chat_part,
     goes_as_text,
     prompt_content,

@@ -15,7 +15,7 @@ from ...conversation.file import File
 from ...conversation.parts import Call
 from ...conversation.state import TurnState
 from ..base import Request
-from .file_parts import PICTURES, SOUNDS, goes_as_text, left_out, sent_attachments
+from ..file_parts import PICTURES, SOUNDS, goes_as_text, left_out, sent_attachments
 
 _MB = 2**20
 _FOR_THE_REST = 50_000

@@ -22,7 +22,7 @@ from ...conversation.parts import Call, Part
 from ...conversation.state import TurnState
 from ...transport.json_access import dig, text_at
 from ..base import Request
-from .file_parts import graph_part
+from ..file_parts import graph_part
 from .history import chat_messages
 from .langchain import wire_of
 from .typed_json import TypedJson, copied

@@ -11,9 +11,9 @@ from ...conversation.json_delta import delta_between
 from ...conversation.parts import Text, as_text, fenced
 from ...transport.json_access import decoded, dig
 from ..base import Request
-from ..tools.returned_files import Returned, split_files
 from .content import parts_of, reasoning_of, text_of
 from .langchain import LangChainReader
+from .returned_files import Returned, split_files
 from .typed_json import TypedJson, untyped
 
 MODES = ["messages", "checkpoints", "updates"]

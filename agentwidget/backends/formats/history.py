@@ -13,7 +13,7 @@ from ...conversation.parts import Artifact, Call, Text, as_text
 from ...conversation.state import TurnState
 from ...transport.json_access import text_at
 from ..base import Request
-from .file_parts import PartWriter, chat_part, prompt_content, responses_part
+from ..file_parts import PartWriter, chat_part, prompt_content, responses_part
 from .tool_results import result_text
 
 Message = dict[str, Any]

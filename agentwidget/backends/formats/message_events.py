@@ -17,9 +17,9 @@ from ...conversation.parts import Artifact, Call, as_text
 from ...conversation.plain_json import plain_json
 from ...conversation.state import ConversationState, TurnState
 from ...transport.json_access import dig, items, text_at
+from ..file_parts import LINKED_PICTURE, chat_part, langchain_part, split_text
 from .common_fields import arguments_of, tool_result
 from .content import parts_of, plain_text, reasoning_of, text_of
-from .file_parts import LINKED_PICTURE, chat_part, langchain_part, split_text
 from .responses_items import is_call, is_result
 from .responses_reader import ResponsesReader
 

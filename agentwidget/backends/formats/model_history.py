@@ -12,8 +12,8 @@ from ...conversation.file import File
 from ...conversation.parts import Call
 from ...conversation.state import TurnState
 from ..base import Request
+from ..file_parts import PartWriter, chat_part, goes_as_text, left_out, responses_part
 from . import history
-from .file_parts import PartWriter, chat_part, goes_as_text, left_out, responses_part
 from .history import Message
 from .steps import Step, steps_of
 from .tool_results import RESULT_CHARS, pictures_message, with_pictures

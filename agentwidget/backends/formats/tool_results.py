@@ -8,7 +8,7 @@ from typing import Any
 from ...conversation.embedded_files import mention, without_files
 from ...conversation.file import File
 from ...conversation.parts import as_text
-from .file_parts import PICTURES, PartWriter, file_text, goes_as_text
+from ..file_parts import PICTURES, PartWriter, file_text, goes_as_text
 
 RESULT_CHARS = 100_000
 """A longer result could fill the model's context, and so fail every later turn."""

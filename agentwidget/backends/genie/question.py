@@ -8,8 +8,8 @@ from ...conversation.decisions import Approve, Reject
 from ...conversation.parts import Call
 from ...transport.json_access import text_at
 from ..base import Request
+from ..file_parts import chat_part, prompt_content
 from ..formats.file_limits import FileLimits
-from ..formats.file_parts import chat_part, prompt_content
 from ..formats.history import narrated
 from .api import GenieApi, MessageId, created_at
 

@@ -17,8 +17,8 @@ from ...conversation import file_events
 from ...conversation.decisions import DECISION_TYPES
 from ...conversation.errors import RunFailed
 from ..base import Address, Request
+from ..formats.returned_files import split_files, with_files
 from ..options import changed
-from ..tools.returned_files import split_files, with_files
 from .function import kernel_address
 from .function_call import pieces_of
 from .pieces import file_of

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from ...private_api import node_with_tools
 from ...transport.json_access import text_at
-from ..formats.file_parts import graph_part
-from ..tools.returned_files import Returned, returned_in_framework
+from ..file_parts import graph_part
+from ..formats.returned_files import Returned, returned_in_framework
 
 
 class _Artifact(NamedTuple):

@@ -22,9 +22,9 @@ from ...conversation.file import File
 from ...conversation.parts import as_text
 from ...private_api import handoff_target
 from ..base import Address, Request
+from ..file_parts import prompt_content, responses_part
 from ..formats.common_fields import arguments_of
 from ..formats.file_limits import RESPONSES_MODEL
-from ..formats.file_parts import prompt_content, responses_part
 from ..formats.responses_reader import ResponsesReader
 from ..formats.tool_results import pictures_message
 from . import sdk_run

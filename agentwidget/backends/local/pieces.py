@@ -15,9 +15,9 @@ from ...files.attach import artifact
 from ...files.frames import is_frame
 from ...files.pictures import is_picture
 from ...transport.json_access import dig, items
+from ..file_parts import langchain_part
 from ..formats.chat_reader import ChatReader
 from ..formats.common_fields import has_metadata
-from ..formats.file_parts import langchain_part
 from ..formats.responses_reader import ResponsesReader
 
 _LANGCHAIN_ROLES = {"ai": "assistant", "AIMessageChunk": "assistant", "tool": "tool"}

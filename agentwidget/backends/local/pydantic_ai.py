@@ -22,10 +22,10 @@ from ...conversation.file import File
 from ...conversation.parts import as_text
 from ...conversation.state import TurnState
 from ..base import Address, Request
+from ..file_parts import LINKED_PICTURE, prompt_content, url_of
 from ..formats.common_fields import arguments_of
 from ..formats.file_limits import ANY_MODEL
-from ..formats.file_parts import LINKED_PICTURE, prompt_content, url_of
-from ..tools.returned_files import Returned
+from ..formats.returned_files import Returned
 from . import sdk_run
 from .function import is_a, kernel_address
 

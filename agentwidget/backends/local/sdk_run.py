@@ -20,9 +20,9 @@ from ...conversation.file import File
 from ...conversation.parts import Call, as_text, fenced
 from ...conversation.state import TurnState
 from ..base import Request
-from ..formats.file_parts import PartWriter
+from ..file_parts import PartWriter
 from ..formats.history import chat_messages
-from ..tools.returned_files import Returned, returned_in_framework
+from ..formats.returned_files import Returned, returned_in_framework
 from .function_call import pieces_of
 from .pieces import file_of
 

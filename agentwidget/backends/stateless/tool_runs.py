@@ -14,9 +14,9 @@ from ...conversation.errors import UsageError
 from ...conversation.parts import Call
 from ...transport.run_context import RunContext
 from ..base import Request
+from ..formats.returned_files import returned
 from ..local.async_bridge import awaited
 from ..tools.results import plain_result
-from ..tools.returned_files import returned
 from ..tools.signature import InvalidArguments
 from ..tools.tool import Tool
 

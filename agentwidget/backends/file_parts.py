@@ -8,12 +8,12 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ...conversation.embedded_files import named_file
-from ...conversation.file import File
-from ...conversation.media_types import SVG, is_text
-from ...conversation.parts import fenced
-from ...conversation.state import TurnState
-from ...transport.json_access import decoded
+from ..conversation.embedded_files import named_file
+from ..conversation.file import File
+from ..conversation.media_types import SVG, is_text
+from ..conversation.parts import fenced
+from ..conversation.state import TurnState
+from ..transport.json_access import decoded
 
 Part = dict[str, Any]
 PartWriter = Callable[[str | File], Any]

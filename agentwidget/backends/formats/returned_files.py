@@ -14,9 +14,9 @@ from ...conversation.errors import UsageError
 from ...conversation.file import File
 from ...files.attach import artifact
 from ...files.frames import is_frame
-from ..formats.file_parts import PartWriter
-from ..formats.tool_results import result_text, with_pictures
-from .results import plain_result
+from ..file_parts import PartWriter
+from ..tools.results import plain_result
+from .tool_results import result_text, with_pictures
 
 _DEEPEST = 4
 _SCALARS = frozenset({str, int, float, bool, type(None)})
