@@ -123,7 +123,7 @@ def test_a_cut_table_and_other_files_are_owned_up_to(demo):
 def test_charts_show_the_refunds_and_an_earlier_table(demo):
     def labels(prompt):
         (chart,) = demo.ask(prompt).artifacts
-        return list(ElementTree.fromstring(chart.data).itertext())
+        return [each.text for each in ElementTree.fromstring(chart.data).findall("{*}text")]
 
     demo.ask("Refund $9 of order 1042")
     demo.approve()

@@ -1,4 +1,4 @@
-"""Draws a bar chart as SVG. It has no background, and its colours suit light and dark pages."""
+"""Draws a bar chart as SVG. Its colours follow the colour scheme of the page that shows it."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ from decimal import Decimal
 from ...conversation.file import File
 
 _WIDTH, _TOP, _ROW, _BAR = 440, 34, 44, 14
-_INK, _BLUE = "#7b8491", "#4c8dff"
+_BLUE = "#4c8dff"
+_DARK = "@media (prefers-color-scheme: dark) { svg { fill: #e3e6ec } .paper { fill: #1e2026 } }"
 _MOST_BARS = 12
 
 
@@ -28,13 +29,15 @@ def bar_chart(title: str, bars: Sequence[tuple[str, Decimal]], unit: str = "") -
             f'<text y="{y}">{_escaped(label, 36)}</text>',
             f'<text x="{_WIDTH}" y="{y}" text-anchor="end" font-weight="600">',
             f"{unit}{value:,}</text>",
-            f'<rect {bar} width="{_WIDTH}" opacity=".15"/>',
+            f'<rect {bar} width="{_WIDTH}" opacity=".1"/>',
             f'<rect {bar} x="{x:.1f}" width="{float(abs(value)) * scale:.1f}" fill="{_BLUE}"/>',
         ]
     svg = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{_WIDTH + 32}" height="{height + 24}" '
         f'viewBox="-16 -12 {_WIDTH + 32} {height + 24}" font-family="system-ui, sans-serif" '
-        f'font-size="15" fill="{_INK}">{"".join(shapes)}</svg>'
+        f'font-size="15" fill="#30343c"><style>{_DARK}</style>'
+        '<rect class="paper" x="-16" y="-12" width="100%" height="100%" fill="#fff"/>'
+        f"{''.join(shapes)}</svg>"
     )
     return File.of("chart.svg", "image/svg+xml", svg.encode())
 
