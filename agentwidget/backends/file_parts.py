@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+__lazy_modules__ = ["agentwidget.conversation.media_types"]
+
 import base64
 import json
 import re

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
-__lazy_modules__ = ["agentwidget.conversation.json_literals"]
+__lazy_modules__ = [
+    "agentwidget.conversation.file_names",
+    "agentwidget.conversation.json_literals",
+    "agentwidget.conversation.media_types",
+]
 
 import base64
 import re
