@@ -57,6 +57,20 @@ def handoff_target(handoff: Any) -> Any:
     return reference and reference()
 
 
+def node_with_tools(node: Any, tools: dict[str, Any]) -> Any:
+    """A copy of a LangGraph `ToolNode` that runs these tools, by name, in place of its own."""
+    node = _copied_node(node)
+    node._tools_by_name = tools  # noqa: SLF001
+    return node
+
+
+def _copied_node(node: Any) -> Any:
+    node = copy.copy(node)
+    node.func = MethodType(node.func.__func__, node)
+    node.afunc = MethodType(node.afunc.__func__, node)
+    return node
+
+
 class ToolNodeCalls:
     """The calls in the input of a LangGraph `ToolNode`.
 
@@ -75,9 +89,7 @@ class ToolNodeCalls:
         return self._node._combine_tool_outputs(outputs, self._shape)  # noqa: SLF001
 
     def _alone(self, call: Any) -> Any:
-        alone = copy.copy(self._node)
-        alone.func = MethodType(alone.func.__func__, alone)
-        alone.afunc = MethodType(alone.afunc.__func__, alone)
+        alone = _copied_node(self._node)
         alone._parse_input = lambda _: ([call], self._shape)  # noqa: SLF001
         alone._combine_tool_outputs = lambda outputs, _: outputs  # noqa: SLF001
         return alone

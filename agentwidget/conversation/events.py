@@ -245,6 +245,7 @@ class ToolReturned(_Event, frozen=True):
     """The result of the oldest call with this `id` that has none.
 
     With a `handle`, the server has more of the result, and can be asked for it under that name.
+    `files` came with the result, beside any within `output`.
     """
 
     id: str
@@ -253,6 +254,7 @@ class ToolReturned(_Event, frozen=True):
     name: str | None = None
     key: str = ""
     handle: str | None = None
+    files: tuple[FileContent, ...] = ()
 
 
 class ResultRevised(_Event, frozen=True):

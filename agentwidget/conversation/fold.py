@@ -100,6 +100,10 @@ class Fold:
             case ev.FeedbackProgressed():
                 self._set(feedback_progress=signal.progress)
 
+    def files_of(self, event: ev.ToolReturned | ev.ResultRevised) -> tuple[File, ...]:
+        beside = map(self._file, event.files) if isinstance(event, ev.ToolReturned) else ()
+        return tuple({file.digest: file for file in (*files_in(event.output), *beside)}.values())
+
     def supersede(self) -> None:
         self._state = None
         self._set(superseded=True)
@@ -222,7 +226,7 @@ class Fold:
             drafts.seal()
 
     def _set_output(self, key: str, event: ev.ToolReturned | ev.ResultRevised, **more: Any) -> None:
-        files = files_in(event.output)
+        files = self.files_of(event)
         self._set_call(key, output=event.output, files=files, result_handle=event.handle, **more)
 
     def _file(self, part: FileContent) -> File:

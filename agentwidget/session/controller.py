@@ -202,6 +202,7 @@ class Controller:
                     "That turn cannot be replaced: the agent keeps the history, or tools have "
                     "run since. Send a new message instead."
                 )
+            files = files or self.address.files_for(prompt)
             if now.agent:  # Otherwise the run finds out, still before anything leaves.
                 runner.require_takes(now.agent, files)
             asked = file_events.asked(

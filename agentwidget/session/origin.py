@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from ..backends.options import inherited
 from ..conversation import events as ev
-from ..conversation.content import FileContent
+from ..conversation.file_events import named_by
 from ..conversation.secrets import unmarked
 from ..storage.conversation_file import Parent, Saved
 from .snapshot import Snapshot
@@ -38,7 +38,7 @@ def inherited_turns(
 ) -> list[ev.Entry]:
     """The first `count` turns as a record. No call in them waits, and no run can be rejoined."""
     kept = [entry for entry in log if count is None or entry[0] is None or entry[0] < count]
-    digests = {file.digest for _, _, event in kept for file in _files_in(event)}
+    digests = {file.digest for _, _, event in kept for file in named_by(event)}
     entries: list[ev.Entry] = []
     unfinished: dict[int | None, float] = {}
     for turn, at, event in kept:
@@ -62,13 +62,6 @@ def inherited_turns(
         entries.append((turn, at, event))
     lapsed = ev.Ended("stopped", reached=True, elsewhere=True)
     return entries + [(turn, at, lapsed) for turn, at in unfinished.items()]
-
-
-def _files_in(event: ev.Event) -> Iterator[FileContent]:
-    if isinstance(event, ev.FileProduced):
-        yield event.file
-    elif isinstance(event, ev.Asked):
-        yield from (part for part in event.content if isinstance(part, FileContent))
 
 
 def inherited_options(last: Snapshot, same_agent: Snapshot | None) -> dict[str, Any]:

@@ -136,12 +136,15 @@ def events_shown(log: Sequence[ev.Entry], turn: int) -> int:
 
 def catching_up(
     conversation: ConversationState, index: int, present: Sequence[ev.Event]
-) -> Iterator[tuple[int, ev.Event]]:
+) -> Iterator[tuple[int | None, ev.Event]]:
     """The server's turns from this one on, as new turns that take its place."""
     earlier = conversation.turns[:index]
     known = sum(not t.superseded and (t.was_sent or t.source != "live") for t in earlier)
     number, first = -1, len(conversation.turns)
     for event in present:
+        if isinstance(event, ev.FileStored):  # It comes before its turn.
+            yield None, event
+            continue
         number += isinstance(event, ev.Asked)
         if number == known and isinstance(event, ev.Asked):
             event = replace(event, replaces=index)

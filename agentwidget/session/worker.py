@@ -59,7 +59,9 @@ class Worker(Struct, frozen=True):
                 if not self._resume(job, may_decide=resumes < approvals.AUTOMATIC_RESUMES):
                     break
         except Stopped:
-            pass
+            with self.lock:
+                if not job.is_done:  # The backend stopped it, as a replay does.
+                    self.stop(job)
         except BaseException as cause:  # Even SystemExit in an agent must end the turn.
             error = as_agent_error(cause)
             if job.context.secrets.spellings:

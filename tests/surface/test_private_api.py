@@ -45,3 +45,17 @@ def test_another_threads_module_can_be_seen():
     (thread := threading.Thread(target=(release := threading.Event()).wait)).start()
     assert private_api.running_module(thread) == "threading"
     release.set()
+
+
+def test_a_tool_nodes_copy_runs_other_tools():
+    from langchain_core.messages import AIMessage
+    from langchain_core.tools import tool
+    from langgraph.prebuilt import ToolNode
+
+    from tests.frameworks.langgraph_shop import chain
+
+    old, new = (tool("say", description="Say.")(lambda w=w: w) for w in ("old", "new"))
+    node = ToolNode([old])
+    asked = {"messages": [AIMessage("", tool_calls=[{"name": "say", "args": {}, "id": "c"}])]}
+    nodes = node, private_api.node_with_tools(node, {"say": new})
+    assert [chain(tools=n).invoke(asked)["messages"][-1].content for n in nodes] == ["old", "new"]
