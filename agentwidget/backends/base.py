@@ -133,7 +133,7 @@ class Agent(Struct, frozen=True, kw_only=True):
     Attributes:
         kind: What it is, in words for the header.
         protocol: None unless it is reached over HTTP.
-        takes_text_history: Whether earlier turns reach it as text alone, without their calls.
+        takes_text_history: Whether earlier turns reach it as text alone, and not as calls.
         takes_input: Whether it has a use for a raw `input`.
         is_model: Whether it has a use for `system`, `parameters` and `tools`.
         deployment: What changes whenever it is deployed again; None if that cannot be known.

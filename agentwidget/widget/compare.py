@@ -151,10 +151,10 @@ class Compare(BaseWidget):
             for turns in self._paired(columns)
         ]
         if self._rerun:
-            return Shell("rerun", panes, [], rounds, self._problem, ["Saved", "New"])
+            return Shell("rerun", panes, [], rounds, self._problem, labels=["Saved", "New"])
         others = [c.listed() for c in self._conversations[::-1] if c is not columns and c.rounds]
         labels = column_labels([pane.controller for pane in columns.panes])
-        return Shell("compare", panes, others, rounds, None, labels)
+        return Shell("compare", panes, others, rounds, None, labels=labels)
 
     def _handle(self, request: rq.Command | rq.Query) -> Any:
         match request:

@@ -7,7 +7,7 @@ import bisect
 from ..session.snapshot import Snapshot
 from .protocol import Origin
 
-_TEXT_ONLY = " This server can be given only their text, without their tool calls and results."
+_TEXT_ONLY = " This server can be given them only as text, and not as tool calls of its own."
 
 
 def origin_view(now: Snapshot, original: int | None, *, can_pick: bool) -> Origin | None:

@@ -7,6 +7,7 @@ import pytest
 from agentwidget import Approve, Session, errors, events
 from tests.standins.invocations import InvocationsServer
 from tests.standins.long_running import LongRunningServer
+from tests.widget.page import page_of
 
 from .builders import KINDS, build
 
@@ -121,3 +122,12 @@ def test_where_to_fork(connect, path):
     with session.fork(2, journal=path) as fork:
         fork.ask("d")
     assert [turn.prompt for turn in Session.load(path).turns] == ["a", "b", "d"]
+
+
+@pytest.mark.parametrize("kind", ["durable-langgraph", "durable-openai"])
+def test_the_page_says_when_a_server_gets_only_the_text(kind, agent_of, connect):
+    (session := connect(agent_of(kind)[0])).ask("order")
+    with page_of(session) as page:
+        page.request("fork", turn=1)
+        page.connect()
+        assert ("only as text" in page.shell["origin"]["text"]) == (kind == "durable-openai")

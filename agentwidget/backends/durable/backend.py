@@ -45,6 +45,7 @@ def _connect(server: Server) -> Agent:
         server.agent(backend, "DurableAgentServer"),
         modes=MODES,
         keeps_history=True,
+        takes_text_history=backend.dialect != "langgraph",
         takes_input=True,
         models=template_routes.model_names(server.http, config),
         traces=TraceLocation(server.workspace, experiment, text_at(tracing, "url")),

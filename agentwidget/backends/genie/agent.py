@@ -53,6 +53,7 @@ def _connect(found: Hosted[GenieAgent], options: Options) -> Agent:
         kind="Genie Agent, in Agent mode" if backend.agent_mode else "Genie Agent",
         protocol=protocol,
         keeps_history=True,
+        takes_text_history=True,
         keeps_runs=True,
         names_conversations=True,
         intro=record.description or None,
