@@ -16,6 +16,8 @@ _MOST_COLUMNS = 100
 _READABLE_CHARS = 32
 """How much of each value is shown at least, unless the page would grow past `MOST_CHARS`."""
 MOST_CHARS = 1_000_000
+_USUAL_CHARS = 160
+"""How much of each value is shown at most, unless all the room is asked for."""
 
 _previews = Cache(500, 5 * MOST_CHARS)
 
@@ -31,6 +33,7 @@ def table_view(
     ]
     lengths = sorted(len(text) for line in lines for text in line)
     longest = _fair_share(lengths, min(max(room, _READABLE_CHARS * len(lengths)), MOST_CHARS))
+    longest = longest if room >= MOST_CHARS else min(longest, _USUAL_CHARS)
     names, *shown = ([t if len(t) <= longest else f"{t[:longest]}…" for t in x] for x in lines)
     width = len(table.columns)
     narrowed = width > len(names) and f"These are the first {len(names)} of {width:,} columns."
@@ -39,7 +42,7 @@ def table_view(
         rows=shown,
         rest=len(table.rows) - len(shown),
         is_cut=bool(lengths) and lengths[-1] > longest,
-        note=" ".join(n for n in (table.caption, table.shortfall, narrowed) if n) or None,
+        note="\n".join(n for n in (table.caption, table.shortfall, narrowed) if n) or None,
         numeric=[column.is_number for column in table.schema[:_MOST_COLUMNS]],
     )
 

@@ -98,6 +98,7 @@ def test_times_sort_by_their_instant_and_categories_by_their_order(show):
 def test_long_values_and_many_columns_are_cut_only_in_the_page(show):
     table = show([{f"c{n}": "x" * (50_000 if n == 0 else 1) for n in range(150)}])
     assert table.first["isCut"] and table.first["note"] == "These are the first 100 of 150 columns."
+    assert table.first["rows"][0][0] == "x" * 160 + "…"
     assert len(table.rows(room=10**9)[0][0]) == 50_000
     assert table.ask("tabletext", delimiter=",").count(",") == 2 * 149
 
