@@ -1,1 +1,2 @@
-export { Controls as default } from "../tables/Controls";
+export { Controls } from "../tables/Controls";
+export { heading } from "../tables/heading";

@@ -1,11 +1,13 @@
 // What every table has in the core. Its controls are a chunk, and the rows wait for nothing.
-import type { ComponentChildren } from "preact";
+import { type ComponentChildren, toChildArray, type VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Sort } from "../protocol";
 import { useChunk } from "../ui/chunks";
 import { count } from "../ui/format";
-import { Icon } from "../ui/Icon";
 import type { ControlsProps } from "./Controls";
+
+/** Nobody asked for the controls, so the page does not call them queued while a cell runs. */
+const PATIENCE_MS = 2 ** 31 - 1;
 
 /** Which rows the reader has asked for. */
 export interface Choice {
@@ -14,26 +16,16 @@ export interface Choice {
   size: number;
 }
 
+export const inside = (node?: VNode) => toChildArray(node?.props.children) as VNode[];
+
+const useControls = () =>
+  useChunk<typeof import("../chunks/tables")>("tables", PATIENCE_MS).exports;
+
 export function useChoice(size: number) {
   const [choice, choose] = useState<Choice>({ sort: null, start: 0, size });
-
-  /** Each click goes on: ascending, descending, and as it came. */
-  function heading(column: number, name: string, content: ComponentChildren) {
-    const descending = choice.sort?.column === column ? choice.sort.descending : undefined;
-    const sort = descending ? null : { column, descending: descending === false };
-    const direction = descending ? "descending" : "ascending";
-    return {
-      "aria-sort": descending === undefined ? undefined : direction,
-      onClick: (event: Event) =>
-        (event.target as Element).closest("a") || choose({ ...choice, sort, start: 0 }),
-      children: [
-        content,
-        <button type="button" class="sort" aria-label={`Sort by ${name || "this column"}`}>
-          <Icon name={descending ? "down" : "up"} />
-        </button>,
-      ],
-    } as const;
-  }
+  const controls = useControls();
+  const heading = (column: number, children: ComponentChildren) =>
+    controls?.heading(choice, choose, column, children) ?? { children };
   return { choice, choose, heading };
 }
 
@@ -43,7 +35,7 @@ export function Bar(props: ControlsProps) {
     total,
     choice: { size },
   } = props;
-  const Controls = useChunk<typeof import("../chunks/tables")>("tables").exports?.default;
+  const Controls = useControls()?.Controls;
   return (
     <div class="table-bar">
       {Controls ? (

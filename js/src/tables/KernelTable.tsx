@@ -29,7 +29,7 @@ export function KernelTable({ pane, source, name, first }: Props) {
           <thead>
             <tr>
               {columns.map((text, at) => (
-                <th key={at} class={style(at, text)} {...heading(at, text, text)} />
+                <th key={at} class={style(at, text)} {...heading(at, text)} />
               ))}
             </tr>
           </thead>

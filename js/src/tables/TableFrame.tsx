@@ -1,9 +1,9 @@
 import type { Token } from "markdown-it";
-import { type ComponentChild, cloneElement, createContext, toChildArray, type VNode } from "preact";
+import { type ComponentChild, cloneElement, createContext, type VNode } from "preact";
 import { useContext, useRef, useState } from "preact/hooks";
 import type { Pane } from "../store";
 import { Scroller } from "../ui/Scroller";
-import { Bar, useChoice } from "./Bar";
+import { Bar, inside, useChoice } from "./Bar";
 
 /** An answer is there to be read, so only a very long table is paged. */
 const PAGE_ROWS = 100;
@@ -23,10 +23,6 @@ interface Props {
   draw(tokens: Token[]): ComponentChild[];
 }
 
-const inside = (node?: VNode) => toChildArray(node?.props.children) as VNode[];
-const textOf = (node: VNode): string =>
-  node.props ? inside(node).map(textOf).join("") : `${node}`;
-
 /** Frames the `table` element of a Markdown table. The kernel gives the order of its rows. */
 export function TableFrame({ children: table, earlier = [], draw }: Props) {
   const answer = useContext(Answer);
@@ -42,7 +38,7 @@ export function TableFrame({ children: table, earlier = [], draw }: Props) {
     return earlier[row] ? draw(earlier[row])[0] : later[row - earlier.length];
   });
   const headings = inside(inside(head)[0]).map((cell, at) =>
-    answer?.done ? cloneElement(cell, heading(at, textOf(cell), cell.props.children)) : cell,
+    answer?.done ? cloneElement(cell, heading(at, cell.props.children)) : cell,
   );
 
   function source() {
