@@ -148,8 +148,8 @@ export class Store {
     this.bytes = new FileBytes(this.link);
   }
 
-  request<Reply = null>(request: Request) {
-    return this.link.request<Reply>(request);
+  request<Reply = null>(request: Request, patience?: number) {
+    return this.link.request<Reply>(request, patience);
   }
 
   apply(patches: StatePatch[]) {

@@ -27,13 +27,13 @@ export function share(modules: typeof shared) {
   Object.assign(shared, modules);
 }
 
-function load(store: Store, name: string) {
+function load(store: Store, name: string, patience?: number) {
   const pending = loading.get(store) ?? new Map<string, Promise<void>>();
   loading.set(store, pending);
   const request =
     pending.get(name) ??
     store
-      .request<string>({ type: "chunk", name })
+      .request<string>({ type: "chunk", name }, patience)
       .then(importSource<Source>)
       .then(({ styles, default: run }) => {
         if (!loaded.has(name)) loaded.set(name, { styles, exports: run((path) => shared[path]) });
@@ -57,7 +57,7 @@ function addStyles(root: ParentNode, name: string, css: string) {
 }
 
 /** A chunk's exports, once they have arrived. Its styles are in place by then. */
-export function useChunk<Exports>(name: string) {
+export function useChunk<Exports>(name: string, patience?: number) {
   const { store, root } = useView();
   const [outcome, setOutcome] = useState<{ error?: string }>({});
   const chunk = loaded.get(name);
@@ -68,7 +68,7 @@ export function useChunk<Exports>(name: string) {
       const fonts = chunk.styles.match(/@font-face\{.*?\}/g)?.join("") ?? "";
       addStyles(document.head, `${name}-${fonts.length}`, fonts);
     } else {
-      load(store, name).then(
+      load(store, name, patience).then(
         () => setOutcome({}),
         (error: Error) => setOutcome({ error: error.message }),
       );
