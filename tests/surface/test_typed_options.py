@@ -16,7 +16,16 @@ import agentwidget
 ROOT = Path(__file__).parents[2]
 TABLE = (ROOT / "docs/reference.md").read_text().split("## Options")[1].split("\n## ")[0]
 DOCUMENTED = set(re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| (`.*?) \|", TABLE, re.M))))
-LOOK = {"title", "height", "theme", "suggestions", "placeholder", "layout", "static_copy"}
+LOOK = {
+    "title",
+    "height",
+    "theme",
+    "suggestions",
+    "placeholder",
+    "layout",
+    "static_copy",
+    "autosave",
+}
 TAKERS = {
     "Session": DOCUMENTED,
     "AgentChat": DOCUMENTED | LOOK,
