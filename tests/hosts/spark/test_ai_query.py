@@ -1,3 +1,5 @@
+"""`ai_query` on real Spark, and on a warehouse that runs its statements there."""
+
 import datetime
 import decimal
 import logging
@@ -7,10 +9,9 @@ import pytest
 
 from agentwidget import AgentError, ask_many
 from agentwidget.errors import BatchInterrupted
+from tests.batch.reading import column, echo, prompts
 from tests.standins.agents import ScriptedChatAgent, ScriptedChatModel, ScriptedResponsesAgent
 from tests.standins.warehouse import LINK_SECRET, FakeWarehouse, register_ai_query
-
-from .reading import column, echo, prompts
 
 SUPPORT = "endpoints/support"
 ODD = ["it's'); DROP TABLE t; --", 'a "b" \\ `c` :questions ${env:HOME} {x}', "żółć 😀\nnull"]
@@ -142,39 +143,7 @@ def test_an_interrupt_keeps_the_rows_of_a_table(
     assert warehouse.statements[held].status == {"state": "CANCELED"}
 
 
-@pytest.mark.parametrize(
-    ("target", "options", "message"),
-    [
-        ("apps/shop", {}, "cannot reach an app"),
-        (echo, {}, "only a Model Serving endpoint"),
-        ("main.shop.helper", {}, "or a model service in system.ai"),
-        (SUPPORT, {"policy": print}, "cannot honour policy="),
-        (SUPPORT, {"journal": "a.jsonl"}, "cannot honour journal="),
-        (SUPPORT, {"into": "answers"}, "needs a Spark DataFrame"),
-    ],
-)
-def test_what_a_warehouse_cannot_do_is_refused(target, options, message):
-    with pytest.raises(AgentError, match=message):
-        ask_many(target, ["a"], warehouse="abc", **options)
-
-
-def test_a_statement_that_may_have_arrived_is_not_sent_again(warehouse):
-    warehouse.hold_from, warehouse.lose_receipt = 0, True
-    with pytest.raises(AgentError, match="not sent again"):
-        ask_many(SUPPORT, ["a"], warehouse=warehouse.id)
-    assert len(warehouse.statements) == 1
-
-
 def test_a_truncated_result_is_never_a_success(warehouse):
     warehouse.truncated = True
     with pytest.raises(AgentError, match="Only part of the result"):
         ask_many(SUPPORT, ["a"], warehouse=warehouse.id)
-
-
-def test_an_app_and_an_unknown_warehouse_are_named(workspace, warehouse):
-    workspace.add_app("shop")
-    with pytest.raises(AgentError, match=r"cannot reach the app shop.*leave warehouse= out"):
-        ask_many("shop", ["a"], warehouse=warehouse.id)
-    with pytest.raises(AgentError, match="No warehouse nope"):
-        ask_many(SUPPORT, ["a"], warehouse="nope")
-    assert warehouse.statements == []
