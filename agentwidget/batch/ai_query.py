@@ -98,7 +98,16 @@ def quoted_table(name: str) -> str:
     return ".".join(quoted(p[1:-1].replace("``", "`") if p[0] == "`" else p) for p in parts)
 
 
+def only_locally(what: str) -> UsageError:
+    return UsageError(
+        f"On Spark and on a warehouse, ask_many cannot take {what}, so nothing was sent. Pass a "
+        "list or a local table, such as frame.toPandas(), with no warehouse= or into=."
+    )
+
+
 def require_text(column: str, sql_type: str) -> None:
+    if sql_type.lower().startswith("array"):
+        raise only_locally(f"conversations, as in the column {column!r}")
     if not sql_type.lower().startswith(("string", "varchar", "char")):
         raise UsageError(f"The column {column!r} is {sql_type}, not text. Cast it to STRING first.")
 

@@ -4,23 +4,27 @@ from __future__ import annotations
 
 import contextlib
 import operator
+from collections.abc import Mapping
 from typing import Any
 
 from typing_extensions import Unpack
 
 from ..backends.options import Options, takes_options
-from ..backends.registry import connect
 from ..conversation.errors import UsageError
+from .agents import Agents
+from .ai_query import only_locally
 from .ending import run_to_end
 from .fingerprint import fingerprint_of
 from .journal import BatchJournal
 from .pool import Pool
 from .progress import Progress
+from .question import require_per_row
 from .questions import is_spark_frame, read_questions
 from .row import address_and_options
 
 MOST_CONCURRENCY = 256
 """Each running row holds a thread and a connection."""
+_MOST_REPEATS = 10_000
 
 
 @takes_options(Options, without=["session_id"])
@@ -30,6 +34,8 @@ def ask_many(
     concurrency: int = 8,
     *,
     column: str = "question",
+    per_row: Mapping[str, str] | None = None,
+    repeat: int | None = None,
     warehouse: str | None = None,
     version: str | None = None,
     into: str | None = None,
@@ -51,7 +57,12 @@ def ask_many(
         target: Whatever `Session` takes, or a chat, which stands for its agent and options.
         questions: A list of texts or dicts, or a pandas, Polars, Arrow or Spark table.
         concurrency: The most rows that run at once on this machine.
-        column: The column that holds the questions.
+        column: The column that holds the questions. A cell that holds a list is a conversation:
+            its prompts are asked in turn, and the column `turns` has the result of each.
+        per_row: The options that differ by row, each with its column: {"actor": "user"}. "files"
+            names a column of files, and "custom_inputs.name" sets one field.
+        repeat: How many times to ask each row. The columns `tool_path` and `path_share` then say
+            which tools each run called, and how often the agent went that way.
         warehouse: The id of a SQL warehouse to run `ai_query` on. `questions` may then also be
             the name of a table.
         version: Your name for this state of the agent. Answers that were kept under another are
@@ -59,14 +70,28 @@ def ask_many(
         into: For a Spark DataFrame, the table to keep the answers in: "catalog.schema.table".
         progress: Whether to show a progress bar.
     """
-    own = ("concurrency", "column", "warehouse", "version", "into", "progress")
+    if "files" in options:
+        raise UsageError(
+            'Each row has files of its own. Name their column: per_row={"files": ...}.'
+        )
+    own = ("concurrency", "column", "per_row", "repeat", "warehouse", "version", "into", "progress")
     address, settings = address_and_options(target, options, own)
-    concurrency = _checked_concurrency(concurrency)
+    concurrency = _checked_count(
+        "concurrency",
+        concurrency,
+        MOST_CONCURRENCY,
+        "For more than one machine can do, pass a Spark DataFrame or warehouse=.",
+    )
+    if repeat is not None:
+        repeat = _checked_count("repeat", repeat, _MOST_REPEATS, "Leave it out to ask once.")
+    per_row = _checked_per_row(per_row)
     if not isinstance(column, str):
         raise UsageError(f"column must be a name, not {type(column).__name__}.")
     _require_text("warehouse", warehouse, "the id of a SQL warehouse")
     _require_text("version", version, 'a name such as "2"')
     _require_text("into", into, 'a table\'s name such as "catalog.schema.table"')
+    if (per_row or repeat) and (warehouse or is_spark_frame(questions)):
+        raise only_locally("per_row=" if per_row else "repeat=")
     if is_spark_frame(questions):
         if warehouse:
             raise UsageError(
@@ -89,12 +114,13 @@ def ask_many(
         # Its connection details show it as a path: /sql/1.0/warehouses/<id>.
         id = warehouse.strip().rpartition("/")[2]
         return ask_on_warehouse(address.target, questions, column, settings, id, progress=progress)
-    source = read_questions(questions, column)
+    source = read_questions(questions, column, per_row, repeat)
 
     def ask() -> str | None:
         with contextlib.ExitStack() as cleanup:
-            agent = connect(address, settings)
-            cleanup.callback(agent.close)
+            agents = cleanup.enter_context(contextlib.closing(Agents(address)))
+            is_shared = not any(name.partition(".")[0] in agents.named_by for name in per_row)
+            agent = agents.connect(settings) if is_shared else None
             journal = None
             if (path := settings["journal"]) is not None:
                 fingerprint = fingerprint_of(address, agent, settings, version)
@@ -102,7 +128,7 @@ def ask_many(
                 cleanup.callback(journal.close)
             bar = Progress(source.count, shown=progress)
             cleanup.callback(bar.close)
-            Pool(source, agent, settings, concurrency, journal).ask(bar)
+            Pool(source, agents.connect, settings, concurrency, journal).ask(bar)
         return source.cause
 
     return run_to_end(ask, source.rows)
@@ -113,11 +139,18 @@ def _require_text(name: str, given: object, wanted: str) -> None:
         raise UsageError(f"{name} must be {wanted}, as text, not {given!r}.")
 
 
-def _checked_concurrency(given: Any) -> int:
+def _checked_count(name: str, given: Any, most: int, advice: str) -> int:
     with contextlib.suppress(TypeError):
-        if not isinstance(given, bool) and 1 <= operator.index(given) <= MOST_CONCURRENCY:
+        if not isinstance(given, bool) and 1 <= operator.index(given) <= most:
             return operator.index(given)
-    raise UsageError(
-        f"concurrency must be a whole number from 1 to {MOST_CONCURRENCY}, not {given!r}. For "
-        "more than one machine can do, pass a Spark DataFrame or warehouse=."
-    )
+    raise UsageError(f"{name} must be a whole number from 1 to {most}, not {given!r}. {advice}")
+
+
+def _checked_per_row(given: Any) -> Mapping[str, str]:
+    if given is None:
+        return {}
+    if not (isinstance(given, Mapping) and all(isinstance(name, str) for name in given.values())):
+        raise UsageError('per_row maps options to the names of columns, as in {"actor": "user"}.')
+    for name in given:
+        require_per_row(name)
+    return given

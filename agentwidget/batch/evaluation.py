@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..conversation.decisions import Reject
 from ..conversation.errors import UsageError
 from ..conversation.state import ConversationState, TurnState
 from ..session.session import controller_of
@@ -24,7 +23,7 @@ def evaluation_rows(conversation: Any, *, as_frame: bool = False) -> Any:
     'It arrives on Friday.'
 
     `inputs` holds the messages up to the prompt, and `outputs` the answer. `expectations` holds
-    the correction, and the tool calls as the person left them: edited, and without the rejected.
+    the correction, and the tool calls that ran, with the person's edits.
 
     Args:
         conversation: A `Session`, a chat, the path of a saved conversation, or a list of them.
@@ -62,7 +61,7 @@ def _rows(conversation: ConversationState) -> Iterator[dict[str, Any]]:
         expectations["expected_tool_calls"] = [
             {"name": call.name, "arguments": copy.deepcopy(call.arguments)}
             for call in turn.tool_calls
-            if not isinstance(call.decision, Reject)
+            if call.may_have_run
         ]
         inputs = {"messages": _messages(conversation, turn)}
         yield {"inputs": inputs, "outputs": turn.text, "expectations": expectations}

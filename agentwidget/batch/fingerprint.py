@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,9 +13,11 @@ from ..backends.base import Address, Agent
 from ..backends.options import MODEL_OPTIONS, Options
 from ..backends.tools.tool import tools_by_name
 from ..conversation.errors import UsageError
+from ..conversation.file import File
 from ..conversation.secrets import Secrets, is_credential
 from ..session.restore import learn_secrets
 from ..workspace.targets import Target
+from .question import Question
 
 _SHAPING = ("actor", "model", "custom_inputs", "databricks_options", "history", "send_history")
 _WORKSPACE_ID = re.compile(r"[?&][ow]=[^&]*$")
@@ -27,11 +29,13 @@ class Fingerprint:
 
     Attributes:
         secrets: Those of the batch, for which its kept rows hold marks.
+        has_agent: False if the rows have agents of their own, which are checked row by row.
     """
 
     digests: dict[str, str]
     in_kernel: bool
     secrets: Secrets
+    has_agent: bool
 
     def require_same(self, saved: Mapping[str, Any], holder: str, another: str) -> None:
         """`holder` names what holds the answers, and `another` what to use in its place."""
@@ -56,14 +60,15 @@ class Fingerprint:
 
 
 def fingerprint_of(
-    address: Address, agent: Agent, options: Options, version: str | None
+    address: Address, agent: Agent | None, options: Options, version: str | None
 ) -> Fingerprint:
     """Credentials are left out: they are renewed, and even their digest should not be stored."""
     target = address.target
     is_remote = isinstance(target, Target)
+    name = agent.name if agent else address.label
     if address.in_kernel and not version:
         raise UsageError(
-            f"The agent {agent.name} is in this kernel, so kept answers could outlive a change to "
+            f"The agent {name} is in this kernel, so kept answers could outlive a change to "
             'it. Pass a version, such as version="1", and change that when you change the agent.'
         )
     tools = tools_by_name(options["tools"]).values()
@@ -81,19 +86,38 @@ def fingerprint_of(
     facts = {
         **{name: value for name, value in options.items() if name in _SHAPING},
         "input": options["input"] is not None,
-        "protocol": agent.protocol,
-        "user": agent.user,
+        "protocol": agent and agent.protocol,
+        "user": agent and agent.user,
         "headers": _public(options["headers"]),
         # The links hold the host: two workspaces may each have an agent of this name.
-        "target": [agent.name, _plain_links(agent), route, params],
-        "deployment": agent.deployment,
+        "target": [name, agent and _plain_links(agent), route, params],
+        "deployment": agent and agent.deployment,
         "version": version,
         # Only where they are set, as answers that earlier releases kept have no digest of them.
         **{name: fact for name, fact in of_model.items() if fact},
     }
     digests = {name: digest(fact) for name, fact in facts.items()}
     learn_secrets(secrets := Secrets(), address, options)
-    return Fingerprint(digests, address.in_kernel, secrets)
+    return Fingerprint(digests, address.in_kernel, secrets, agent is not None)
+
+
+def agent_digest(agent: Agent) -> str:
+    return digest([agent.name, _plain_links(agent), agent.protocol, agent.user, agent.deployment])
+
+
+def row_name(question: Question, files: Sequence[File]) -> str:
+    """What a row is filed under: its question, or a digest if there is more to it than a text.
+
+    A credential may be all that tells two users apart. Beside an actor it is free to be renewed.
+    """
+    if not (question.is_conversation or question.own or files):
+        return question.prompts[0]
+    own = {name: value for name, value in question.own.items() if name != "mode"}
+    if "actor" in own and "headers" in own:
+        own["headers"] = _public(own["headers"])
+    references = [[file.name, file.mime_type, file.digest, file.note] for file in files]
+    facts = [question.prompts, question.is_conversation, own, references]
+    return f"<row {digest(Secrets(question.secrets).mark(facts))}>"
 
 
 def digest(fact: Any) -> str:

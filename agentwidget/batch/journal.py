@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import base64
 import contextlib
 import json
 import logging
 import os
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,17 +18,19 @@ from msgspec.structs import replace
 from ..backends.options import Options
 from ..conversation.conversation import Conversation
 from ..conversation.errors import FileError
+from ..conversation.events import Entry
 from ..storage.conversation_file import VERSION
 from ..storage.event_codec import event_of, fields_of
 from ..storage.json_lines import AppendFile, Lines, line
+from ..storage.repeats import RepeatReader, RepeatWriter
 from ..storage.version_1 import Migration
 from .fingerprint import Fingerprint
-from .provenance import Provenance, decided_calls, input_digest, recovered_calls
+from .provenance import GatedCall, Provenance, decided_calls, input_digest, recovered_calls
 from .results import Result
 from .row import Checkpoint
 
 Key = tuple[str, int]
-"""A question, and how many times it has come up before. Rows may be added or reordered."""
+"""A row's name, and how many times it has come up before. Rows may be added or reordered."""
 
 _FORMAT = "agentwidget-batch"
 _log = logging.getLogger("agentwidget")
@@ -39,11 +43,16 @@ class Found(NamedTuple):
     provenance: Provenance
 
 
-class _StoredCheckpoint(msgspec.Struct):
-    """A checkpoint as the file holds it, in either format version."""
+class _StoredCheckpoint(msgspec.Struct, omit_defaults=True):
+    """A checkpoint as the file holds it, in either format version.
+
+    Attributes:
+        after: How many entries of the row's previous checkpoint come before `log`.
+    """
 
     session_id: str
     log: list[tuple[int | None, float, dict[str, Any]]]
+    after: int = 0
 
 
 class _Record(msgspec.Struct, omit_defaults=True):
@@ -66,6 +75,10 @@ class BatchJournal:
         self.found: dict[Key, Found] = {}
         self.is_new = False
         self.secrets = fingerprint.secrets
+        self.has_agent = fingerprint.has_agent
+        self._logs: dict[Key, list[Entry]] = {}
+        """Each running row's last checkpoint, which its next one need not repeat."""
+        self._repeats = RepeatWriter()
         self._lock = threading.Lock()
         self._is_closed = False
         busy = f"The journal {self.path} is in use. Wait for the batch that is using it."
@@ -77,13 +90,26 @@ class BatchJournal:
             raise
 
     def write(self, key: Key, state: Result | Checkpoint | None, provenance: Provenance) -> None:
-        record = _record_line(self.secrets.mark(key), state, provenance)
+        lines = [
+            # Ahead of the record, which may hold a file several times and can then refer to it.
+            *(
+                line({"file": base64.b64encode(f.data).decode()})
+                for f in (state.artifacts if state else ())
+            ),
+            _record_line(self.secrets.mark(key), state, provenance, self._logs.pop(key, [])),
+        ]
         with self._lock:
             if self._is_closed:
                 raise FileError(f"The batch has ended, so its journal {self.path} is closed.")
-            self._file.append([record], durable=False)
+            known = len(self._repeats.known)
+            try:
+                self._file.append(map(self._repeats.shortened, lines), durable=False)
+            except BaseException:
+                self._repeats.forget_after(known)
+                raise
         # A lost result costs an answer, but a lost checkpoint would let tools run twice.
         if isinstance(state, Checkpoint):
+            self._logs[key] = state.log
             self._file.sync()  # Outside the lock, so that rows share the wait.
 
     def close(self) -> None:
@@ -109,12 +135,24 @@ class BatchJournal:
         if is_old:
             saved = fingerprint.completing(saved)
         fingerprint.require_same(saved, f"The journal {self.path}", "another journal")
-        whole_bytes = lines.read(lambda text: self._take(text, header["version"], is_old=is_old))
+        repeats = RepeatReader()
+
+        def take(text: bytes) -> None:
+            fields = json.loads(repeats.whole(text))
+            if "file" not in fields:
+                self._take(msgspec.convert(fields, _Record), header["version"], is_old=is_old)
+            repeats.note(text)
+
+        whole_bytes = lines.read(take)
+        for key, (state, provenance) in self.found.items():
+            if isinstance(state, Checkpoint):
+                self.found[key] = Found(state, replace(provenance, gated=self._decided(state)))
         if not is_old:
             self._file.keep(data[:whole_bytes])
+            self._repeats = RepeatWriter(repeats.runs)
             return
         rows = (
-            _record_line(key, state, replace(provenance, input=input_digest(key[0], options)))
+            _record_line(key, state, replace(provenance, input=input_digest(key[:1], options)))
             for key, (state, provenance) in self.found.items()
         )
         self._file.replace([fresh, *rows])
@@ -122,36 +160,50 @@ class BatchJournal:
         _log.warning(taken, self.path)
         self._open(fingerprint, options)
 
-    def _take(self, text: bytes, version: int, *, is_old: bool) -> None:
-        record = msgspec.convert(json.loads(text), _Record)
+    def _take(self, record: _Record, version: int, *, is_old: bool) -> None:
         key = self.secrets.reveal(record.question), record.repeat
         provenance = record.provenance or Provenance()
         earlier = self.found.pop(key, None)
+        log = earlier.state.log if earlier and isinstance(earlier.state, Checkpoint) else []
         if record.result:
             if is_old:
-                gated = recovered_calls(record.result, earlier.provenance.gated if earlier else ())
-                provenance = Provenance(gated)
+                provenance = Provenance(recovered_calls(record.result, decided_calls(log)))
             self.found[key] = Found(record.result, provenance)
         elif record.checkpoint:
-            checkpoint = _checkpoint(record.checkpoint, version)
-            gated = decided_calls(checkpoint.log)
-            self.found[key] = Found(checkpoint, replace(provenance, gated=gated))
+            self.found[key] = Found(_checkpoint(record.checkpoint, log, version), provenance)
+
+    def _decided(self, checkpoint: Checkpoint) -> tuple[GatedCall, ...]:
+        try:
+            return decided_calls(checkpoint.log)
+        except (ValueError, LookupError) as error:
+            raise FileError(
+                f"A row of {self.path} is damaged ({error}). Restore the file."
+            ) from None
 
 
-def _checkpoint(stored: _StoredCheckpoint, version: int) -> Checkpoint:
+def _checkpoint(stored: _StoredCheckpoint, earlier: list[Entry], version: int) -> Checkpoint:
+    if stored.after > len(earlier):
+        raise ValueError("it continues a line that is missing")
     if version == VERSION:
-        return Checkpoint(stored.session_id, [(t, at, event_of(e)) for t, at, e in stored.log])
+        added = [(turn, at, event_of(fields)) for turn, at, fields in stored.log]
+        return Checkpoint(stored.session_id, earlier[: stored.after] + added)
     migration = Migration(conversation := Conversation())
     for entry in stored.log:
         migration.apply(*entry)
     return Checkpoint(stored.session_id, conversation.log)
 
 
-def _record_line(key: Key, state: Result | Checkpoint | None, provenance: Provenance) -> bytes:
+def _record_line(
+    key: Key,
+    state: Result | Checkpoint | None,
+    provenance: Provenance,
+    written: Sequence[Entry] = (),
+) -> bytes:
     record = _Record(*key)
     if isinstance(state, Checkpoint):
-        log = [(turn, at, fields_of(event)) for turn, at, event in state.log]
-        record.checkpoint = _StoredCheckpoint(state.session_id, log)
+        after = len(written) if state.log[: len(written)] == written else 0
+        log = [(turn, at, fields_of(event)) for turn, at, event in state.log[after:]]
+        record.checkpoint = _StoredCheckpoint(state.session_id, log, after)
         provenance = replace(provenance, gated=())  # The log has them.
     else:
         record.result = state

@@ -4,26 +4,31 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 import queue
 import threading
 import time
-from collections import Counter, deque
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from ..backends.base import Agent
 from ..backends.options import Options, changed
 from ..conversation.errors import FileError, RequestError
+from ..conversation.file import File
 from ..jobs import as_agent_error, start_thread
 from ..tracing.by_session import Untraced, find_traces
 from ..transport.run_context import RunContext, Stopped
 from .ending import despite_interrupts
-from .journal import BatchJournal, Key
+from .fingerprint import agent_digest, row_name
+from .journal import BatchJournal
+from .lineup import Lineup, Waiting
 from .progress import Progress
-from .provenance import Provenance, gated_calls, input_digest, require_current
+from .provenance import Provenance, gated_calls, input_digest
+from .question import Question
 from .questions import Questions
-from .results import STOPPED, Result, result_of
+from .results import STOPPED, Result, conversation_result, result_of
 from .row import Checkpoint, Row
 from .throttle import Throttle
 
@@ -32,6 +37,7 @@ _ROUNDS = 4
 _ROUND_PAUSE_S = 0.25
 _WAKE_S = 0.5
 _WIND_DOWN_S = 5.0
+_UNCOLLECTED_BYTES = 32_000_000
 
 
 class Pool:
@@ -45,32 +51,33 @@ class Pool:
     def __init__(
         self,
         questions: Questions,
-        agent: Agent,
+        connect: Callable[[Options], Agent],
         options: Options,
         concurrency: int,
         journal: BatchJournal | None,
     ) -> None:
-        self.provenance: dict[int, Provenance] = {}
         self.unsent: set[int] = set()
         self._questions, self._results = questions, questions.results
-        self._agent = agent
+        self._connect = connect
         self._options = changed(options, journal=None)
+        self._lineup = Lineup(questions, connect, self._options, journal)
+        self.provenance = self._lineup.provenance
         self._concurrency = concurrency
         self._journal = journal
         self._throttle = Throttle(concurrency)
         self._context = RunContext()
-        self._keys: dict[int, Key] = {}
-        self._waiting: deque[tuple[int, Checkpoint | None]] = deque()
-        self._untraced: dict[int, Untraced] = {}
+        self._lanes: deque[list[Waiting]] = deque()
+        self._untraced: dict[int, tuple[Agent, dict[int, Untraced]]] = {}
+        self._uncollected = 0
         self._news: queue.SimpleQueue[Result | None] = queue.SimpleQueue()
 
     def ask(self, bar: Progress, repeats: Mapping[int, int] | None = None) -> None:
         """`repeats` say how often each question has come up before, in a part of a larger batch."""
-        self._line_up(repeats)
+        self._lanes += self._lineup.lanes(repeats)
         bar.add(self._results.values())
         workers: list[threading.Thread] = []
         try:
-            for _ in range(min(self._concurrency, len(self._waiting))):
+            for _ in range(min(self._concurrency, len(self._lanes))):
                 workers.append(start_thread(self._work, "batch"))
             self._watch(len(workers), bar)
             self._find_traces()
@@ -79,28 +86,6 @@ class Pool:
             deadline = time.monotonic() + _WIND_DOWN_S  # A policy may be blocked for good.
             for worker in workers:
                 worker.join(max(0, deadline - time.monotonic()))
-
-    def _line_up(self, repeats: Mapping[int, int] | None) -> None:
-        seen: Counter[str] = Counter()
-        for position, text in self._questions.texts.items():
-            key = self._keys[position] = (text, repeats[position] if repeats else seen[text])
-            seen[text] += 1
-            state = None
-            if self._journal and (found := self._journal.found.get(key)):
-                state, self.provenance[position] = found
-                holder = f"The journal {self._journal.path}"
-                require_current(
-                    text,
-                    found.provenance,
-                    self._options,
-                    self._journal.secrets,
-                    holder,
-                    "another journal",
-                )
-            if isinstance(state, Result):
-                self._results[position] = state
-            else:
-                self._waiting.append((position, state))
 
     def _watch(self, workers: int, bar: Progress) -> None:
         while workers:
@@ -115,11 +100,11 @@ class Pool:
                 workers -= 1
 
     def _find_traces(self) -> None:
-        found = find_traces(self._agent, self._options, self._untraced, self._context)
-        for position, trace_id in found:
-            result = self._results[position] = replace(self._results[position], trace_id=trace_id)
-            with contextlib.suppress(FileError):
-                self._keep(position, result)
+        for agent, rows in self._untraced.values():
+            for position, trace_id in find_traces(agent, self._options, rows, self._context):
+                result = self._results[position] = _traced(self._results[position], trace_id)
+                with contextlib.suppress(FileError):
+                    self._keep(position, result)
 
     def _halt(self, cause: str | None = None) -> None:
         """With a cause, the rows that are running may finish. Without, they are stopped."""
@@ -131,54 +116,97 @@ class Pool:
     def _work(self) -> None:
         try:
             for position, earlier in self._take():
+                question = self._questions.asked[position]
                 self._results[position] = STOPPED
                 try:
-                    result = self._settle(position, earlier)
+                    result = self._settle(position, question, earlier)
                 except Exception as error:
-                    result = Result(status="failed", error=str(as_agent_error(error)))
+                    result = self._lineup.failure(question, as_agent_error(error))
                 if result is None:
                     del self._results[position]
                     return
                 self._results[position] = result
                 self._news.put(result)
+                self._free_files()
         finally:
             self._news.put(None)
 
-    def _take(self) -> Iterator[tuple[int, Checkpoint | None]]:
+    def _take(self) -> Iterator[Waiting]:
         with contextlib.suppress(IndexError):
             while True:
-                yield self._waiting.popleft()
+                yield from self._lanes.popleft()
 
-    def _settle(self, position: int, earlier: Checkpoint | None) -> Result | None:
+    def _settle(
+        self, position: int, question: Question, earlier: Checkpoint | None
+    ) -> Result | None:
         """None if the batch ended before the question could leave."""
-        question, options, keep = self._keys[position][0], self._options, None
+        options, keep = question.options_over(self._options), None
+        agent, files = self._connect(options), self._files(position, question)
         if self._journal:
             if to_input := options["input"]:  # Called once, so that what is noted is what is sent.
                 options = changed(options, input=functools.cache(to_input))
-            self.provenance[position] = Provenance(input=input_digest(question, options))
+            self.provenance[position] = Provenance(
+                input=input_digest(question.prompts, options),
+                agent=None if self._journal.has_agent else agent_digest(agent),
+            )
             keep = functools.partial(self._keep, position)
-        row = Row(self._agent, options, question, earlier, keep)
+        secrets = self._lineup.secrets_of(question)
+        row = Row(
+            agent,
+            options,
+            question.prompts,
+            files=files,
+            secrets=secrets,
+            earlier=earlier,
+            keep=keep,
+        )
         try:
             with self._context.interruptible(row.close):
-                self._drive(row)
+                self._drive(row, agent)
+                while row.is_between_prompts:
+                    self._drive(row, agent)
         except Stopped:
             pass
         finally:
             row.close()
-        result = result_of(turn) if (turn := row.turn) else None
-        if turn and result and not result.trace_id and turn.runs[-1].accepted and not row.can_go_on:
-            self._untraced[position] = Untraced(row.session_id, len(turn.runs))
-        if turn and self._journal:
-            self.provenance[position] = replace(self.provenance[position], gated=gated_calls(turn))
+        return self._conclude(position, question, row, agent)
+
+    def _conclude(self, position: int, question: Question, row: Row, agent: Agent) -> Result | None:
+        if not (turns := row.turns):
+            return None
+        is_one = not question.is_conversation
+        result = result_of(turns[-1]) if is_one else conversation_result(turns, len(row.prompts))
+        reached, can_go_on = row.reached_agent, row.can_go_on
+        if not result.trace_id and turns[-1].runs[-1].accepted and not can_go_on:
+            _, rows = self._untraced.setdefault(id(agent), (agent, {}))
+            rows[position] = Untraced(row.session_id, sum(len(turn.runs) for turn in turns))
+        if self._journal:
+            self.provenance[position] = replace(self.provenance[position], gated=gated_calls(turns))
         with contextlib.suppress(FileError):
-            if row.reached_agent:
-                self._keep(position, row.checkpoint() if row.can_go_on else result)
-            elif result:
+            if reached:
+                self._keep(position, row.checkpoint() if can_go_on else result)
+            else:
                 self.unsent.add(position)
                 self._keep(position, None)
-        return result if row.reached_agent or (result and result.status == "failed") else None
+        return result if reached or result.status == "failed" else None
 
-    def _drive(self, row: Row) -> None:
+    def _files(self, position: int, question: Question) -> Sequence[File]:
+        files = question.read_files()
+        self._uncollected += sum(len(file.data) for file in files)
+        if files and self._journal and row_name(question, files) != self._lineup.keys[position][0]:
+            raise FileError(
+                "A file of this row changed while the batch ran, so it was not sent. Call again."
+            )
+        return files
+
+    def _free_files(self) -> None:
+        """A session is a cycle of references, and the collector counts objects, not their size."""
+        if self._uncollected > _UNCOLLECTED_BYTES:
+            self._uncollected = 0
+            gc.collect()
+
+    def _drive(self, row: Row, agent: Agent) -> None:
+        """Take one prompt as far as it goes."""
         pause, patience = 0.0, self._options["reconnect_timeout"]
         for round in range(1, _ROUNDS + 1):
             if pause:
@@ -186,7 +214,7 @@ class Pool:
             with self._throttle.slot() as ticket:
                 row.on_rate_limit = functools.partial(self._throttle.refused, ticket)
                 # A stop cuts a request short, but an agent in the kernel has to be left behind.
-                error = row.advance(on_this_thread=self._agent.protocol is not None)
+                error = row.advance(on_this_thread=agent.protocol is not None)
                 if not (isinstance(error, RequestError) and error.status == 429 and error.unsent):
                     self._throttle.admitted()
                     return
@@ -199,7 +227,14 @@ class Pool:
     def _keep(self, position: int, state: Result | Checkpoint | None) -> None:
         try:
             if self._journal:
-                self._journal.write(self._keys[position], state, self.provenance[position])
+                self._journal.write(self._lineup.keys[position], state, self.provenance[position])
         except FileError as error:
             self._halt(str(error))
             raise
+
+
+def _traced(result: Result, trace_id: str) -> Result:
+    turns = list(result.turns)
+    if sent := [at for at, turn in enumerate(turns) if turn.status != "skipped"]:
+        turns[sent[-1]] = replace(turns[sent[-1]], trace_id=trace_id)
+    return replace(result, trace_id=trace_id, turns=tuple(turns))

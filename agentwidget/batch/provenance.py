@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..backends.options import Options
 from ..conversation import events as ev
@@ -46,23 +47,31 @@ class GatedCall(Struct, frozen=True, omit_defaults=True):
 
 
 class Provenance(Struct, frozen=True, omit_defaults=True):
-    """What one row's answer rests on. `input` is a digest of what that function returned."""
+    """What one row's answer rests on.
+
+    Attributes:
+        input: A digest of what that function returned.
+        agent: A digest of the row's agent, if the rows have agents of their own.
+    """
 
     gated: tuple[GatedCall, ...] = ()
     input: str | None = None
+    agent: str | None = None
 
 
-def input_digest(question: str, options: Options) -> str | None:
+def input_digest(prompts: Sequence[str], options: Options) -> str | None:
     if to_input := options["input"]:
         with contextlib.suppress(Exception):  # The row fails with this error when it is asked.
-            return digest(plain_json(to_input(question), "input"))
+            return " ".join(digest(plain_json(to_input(prompt), "input")) for prompt in prompts)
     return None
 
 
-def gated_calls(turn: TurnState) -> tuple[GatedCall, ...]:
+def gated_calls(turns: Sequence[TurnState]) -> tuple[GatedCall, ...]:
     """The calls that the policy was shown, or would have been if there were one."""
-    was_shown = len(turn.runs) <= approvals.AUTOMATIC_RESUMES and turn.runs[-1].sent
-    return _gated(call for call in turn.tool_calls if call.decision or (call.is_open and was_shown))
+    last = turns[-1]
+    was_shown = len(last.runs) <= approvals.AUTOMATIC_RESUMES and last.runs[-1].sent
+    calls = (call for turn in turns for call in turn.tool_calls)
+    return _gated(call for call in calls if call.decision or (call.is_open and was_shown))
 
 
 def decided_calls(log: Sequence[ev.Entry]) -> tuple[GatedCall, ...]:
@@ -70,9 +79,11 @@ def decided_calls(log: Sequence[ev.Entry]) -> tuple[GatedCall, ...]:
     if not any(type(event) is ev.Decided for _, _, event in log):
         return ()
     conversation = Conversation()
-    for entry in log:
-        conversation.apply(entry)
-    return _gated(call for call in conversation.state().turns[-1].tool_calls if call.decision)
+    for index, at, event in log:  # A row's files are not in its log, and no decision needs them.
+        is_prompt = type(event) is ev.Asked
+        conversation.apply((index, at, replace(event, content=()) if is_prompt else event))
+    calls = (call for turn in conversation.state().turns for call in turn.tool_calls)
+    return _gated(call for call in calls if call.decision)
 
 
 def recovered_calls(result: Result, checkpointed: Sequence[GatedCall]) -> tuple[GatedCall, ...]:
@@ -90,11 +101,17 @@ def recovered_calls(result: Result, checkpointed: Sequence[GatedCall]) -> tuple[
 
 
 def require_current(
-    question: str, kept: Provenance, options: Options, secrets: Secrets, holder: str, another: str
+    prompts: Sequence[str],
+    kept: Provenance,
+    options: Options,
+    secrets: Secrets,
+    holder: str,
+    another: str,
+    agent: str | None = None,
 ) -> None:
     """Refuse a row that would go differently today. Asking it again could repeat its tools."""
-    if change := _change(question, kept, options, secrets):
-        (option, detail), question = change, secrets.hide(question)
+    if change := _change(prompts, kept, options, secrets, agent):
+        (option, detail), question = change, secrets.hide(prompts[0])
         raise UsageError(
             f"{holder} holds the row {_brief.repr(question)} for a different {option}: {detail}. "
             f"The row was neither returned nor asked again. Pass the earlier {option}, leave the "
@@ -103,9 +120,11 @@ def require_current(
 
 
 def _change(
-    question: str, kept: Provenance, options: Options, secrets: Secrets
+    prompts: Sequence[str], kept: Provenance, options: Options, secrets: Secrets, agent: str | None
 ) -> tuple[str, str] | None:
-    if kept.input != input_digest(question, options):
+    if kept.agent != agent:
+        return "agent", "it has been deployed again, or is asked as another user"
+    if kept.input != input_digest(prompts, options):
         return "input", "the function now gives something else for it"
     for gated in secrets.reveal(kept.gated):
         request, arguments = gated.request, gated.request.arguments

@@ -1,7 +1,8 @@
-"""One question's conversation, with an agent that all the rows share."""
+"""One row's conversation, with an agent that all the rows share."""
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -13,7 +14,8 @@ from ..backends.options import Options, changed, inherited, resolve
 from ..backends.registry import locate
 from ..conversation import events as ev
 from ..conversation.errors import AgentError, FileError, UsageError
-from ..conversation.secrets import has_mark
+from ..conversation.file import File
+from ..conversation.secrets import Secrets, has_mark
 from ..conversation.state import TurnState
 from ..jobs import start_thread
 from ..session import approvals
@@ -58,30 +60,35 @@ def address_and_options(
 
 @dataclasses.dataclass(frozen=True)
 class Checkpoint:
-    """Enough to take a conversation up again in another process."""
+    """Enough to take a conversation up again in another process, given the row's files.
+
+    Attributes:
+        artifacts: The files that came back, which the log may hold in several places.
+    """
 
     session_id: str
     log: list[ev.Entry]
+    artifacts: Sequence[File] = ()
 
 
 class _CheckpointLog:
-    """A row's write-ahead log: a checkpoint before each request leaves, and once it is accepted."""
+    """A row's write-ahead log: a checkpoint before each request leaves, and once it is accepted.
 
-    def __init__(
-        self, session_id: str, log: Callable[[], list[ev.Entry]], keep: Callable[[Checkpoint], None]
-    ) -> None:
+    `keep` is given the entries that the conversation does not have yet.
+    """
+
+    def __init__(self, keep: Callable[[Sequence[ev.Entry]], None]) -> None:
         self.problem: FileError | None = None
-        self._session_id, self._log = session_id, log
         self._keep = keep
 
     def commit(self, entries: Sequence[ev.Entry]) -> None:
         if any(type(event) is ev.Sending for _, _, event in entries):
-            self._keep(Checkpoint(self._session_id, [*self._log(), *entries]))
+            self._keep(entries)
 
     def append(self, entry: ev.Entry) -> None:
         if type(entry[2]) is ev.Accepted:
             try:
-                self._keep(Checkpoint(self._session_id, self._log()))
+                self._keep(())
             except FileError as error:
                 self.problem = error
 
@@ -90,21 +97,30 @@ class _CheckpointLog:
 
 
 class Row:
-    """One question's session. `keep` gets its checkpoints; if that raises, nothing is sent.
+    """One row's session. `keep` gets its checkpoints; if that raises, nothing is sent.
 
-    `options` have no journal. `on_rate_limit` is called when the agent turns a request away.
+    `options` have no journal. `files` go with the first prompt, and `secrets` are spellings to
+    hide besides its own.
+
+    Attributes:
+        prompts: Each is asked once the turn before it has completed. More may be added.
+        on_rate_limit: Called when the agent turns a request away.
     """
 
     def __init__(
         self,
         agent: Agent,
         options: Options,
-        question: str,
+        prompts: Sequence[str],
+        *,
+        files: Sequence[File] = (),
+        secrets: Sequence[str] = (),
         earlier: Checkpoint | None = None,
         keep: Callable[[Checkpoint], None] | None = None,
     ) -> None:
+        self.prompts = list(prompts)
         self.on_rate_limit: Callable[[], None] = lambda: None
-        self._question = question
+        self._files, self._keep = files, keep
         self._options = options
         self._is_closed = False
         self._work: list[Callable[[], None]] = []
@@ -114,33 +130,47 @@ class Row:
             changed(options, session_id=earlier.session_id, history=None) if earlier else options
         )
         store = open_store(address, restored)
+        if secrets:
+            known = store.mask.secrets
+            known.spellings = Secrets([*known.spellings, *secrets]).spellings
+        # A checkpoint leaves the row's files out, since whoever takes it up has them.
+        self._stored = {file.digest for file in files}
+        for file in files:
+            store.record(None, ev.FileStored(file.digest, file.data))
         for entry in earlier.log if earlier else ():
             store.conversation.apply(entry)
         store.mask.is_needed = earlier is not None and has_mark(earlier.log)
         self.session_id = store.header.session_id
         if keep:
-            store.journal = _CheckpointLog(self.session_id, store.mask.log, keep)
+            store.journal = _CheckpointLog(lambda coming: keep(self.checkpoint(coming)))
         self._controller = Controller(address, options, store, self._work.append)
         self._controller.recover(rejoin=False)
         self._controller.subscribe(self._notice_rate_limit)
 
     @property
-    def turn(self) -> TurnState | None:
-        """The question's turn, once it has begun."""
-        turn = self._controller.snapshot().conversation.active
-        return turn if turn and turn.runs else None
+    def turns(self) -> list[TurnState]:
+        """A turn for each prompt that has begun. Only the last may have failed to leave."""
+        own = [turn for turn in self._controller.snapshot().conversation.turns if turn.runs]
+        return [turn for turn in own if turn.was_sent or turn is own[-1]]
 
     @property
     def reached_agent(self) -> bool:
-        """False only if the agent has certainly not acted on the question."""
-        return (turn := self.turn) is not None and turn.was_sent
+        """False only if the agent has certainly not acted on any prompt."""
+        return any(turn.was_sent for turn in self.turns)
+
+    @property
+    def is_between_prompts(self) -> bool:
+        turns = self.turns
+        return 0 < len(turns) < len(self.prompts) and turns[-1].status == "completed"
 
     @property
     def can_go_on(self) -> bool:
-        """The run lives on at the server, or the policy's decisions have not left yet."""
-        if (turn := self.turn) is None:
+        """A run lives on at the server, or a prompt or the policy's decisions have not left."""
+        if not (turns := self.turns):
             return False
-        return turn.can_rejoin or (turn.status == "interrupted" and not turn.runs[-1].sent)
+        turn = turns[-1]
+        is_undelivered = turn.status == "interrupted" and not turn.runs[-1].sent
+        return turn.can_rejoin or is_undelivered or not turn.was_sent or self.is_between_prompts
 
     def view(self, turn: TurnState) -> Turn:
         return Turn(turn, self._controller)
@@ -158,6 +188,9 @@ class Row:
         work = self._work.pop()
         work() if on_this_thread else start_thread(work, "turn")
         job.join()
+        if self._keep and self.is_between_prompts:  # Or a crash now would seem to cut the turn off.
+            with contextlib.suppress(FileError):
+                self._keep(self.checkpoint())
         return job.error
 
     def close(self) -> None:
@@ -165,12 +198,21 @@ class Row:
         self._is_closed = True
         self._controller.close()
 
-    def checkpoint(self) -> Checkpoint:
-        return Checkpoint(self.session_id, self._controller.log())
+    def checkpoint(self, coming: Sequence[ev.Entry] = ()) -> Checkpoint:
+        log = [
+            entry
+            for entry in (*self._controller.log(), *coming)
+            if not (type(entry[2]) is ev.FileStored and entry[2].digest in self._stored)
+        ]
+        artifacts = [file for turn in self.turns[-1:] for file in turn.artifacts]
+        return Checkpoint(self.session_id, log, artifacts)
 
     def _start(self) -> TurnJob | None:
-        if (turn := self.turn) is None or not turn.was_sent:
-            return self._controller.ask(self._question)
+        turns = self.turns
+        if not turns or not turns[-1].was_sent or self.is_between_prompts:
+            number = sum(turn.was_sent for turn in turns)
+            return self._controller.ask(self.prompts[number], files=() if number else self._files)
+        turn = turns[-1]
         if turn.can_rejoin:
             return self._controller.rejoin(turn.index)
         if not self.can_go_on:

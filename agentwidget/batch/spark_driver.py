@@ -76,7 +76,9 @@ class DriverPart:
         self._rows, self._journal = rows, journal
         self._listed = sorted(numbered.join(rows, KEY, "left_semi").collect())
         self.questions = Questions([row.question for row in self._listed])
-        self._pool = Pool(self.questions, driver.agent, driver.options, driver.concurrency, journal)
+        self._pool = Pool(
+            self.questions, lambda _: driver.agent, driver.options, driver.concurrency, journal
+        )
 
     @property
     def refusal(self) -> str | None:

@@ -113,7 +113,7 @@ class TableStore:
                 "Give into= the name of a new table."
             )
         for question, provenance in self._provenances():
-            require_current(question, provenance, options, fingerprint.secrets, holder, another)
+            require_current([question], provenance, options, fingerprint.secrets, holder, another)
         return msgspec.json.decode(properties.get(_CLAIM, "null"), type=Part | None)
 
     def read(self) -> Any:

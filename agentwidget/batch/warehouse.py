@@ -31,6 +31,8 @@ def ask_on_warehouse(
     _require_reachable(target, options)
     table = sql.quoted_table(given) if isinstance(given, str) else None
     questions = read_questions([] if table else given, column)
+    if any(question.is_conversation for question in questions.asked.values()):
+        raise sql.only_locally("a cell that holds a list")
 
     def ask() -> str | None:
         nonlocal questions
@@ -84,7 +86,8 @@ def _ask(warehouse: Warehouse, endpoint: str, questions: Questions, bar: Progres
     statement = f"SELECT id, {', '.join(sql.named(sql.ANSWERED))} FROM ({asked})"
     results = questions.results
     bar.add(results.values())
-    for number, group in enumerate(_groups(questions.texts.items())):
+    texts = ((at, question.prompts[0]) for at, question in questions.asked.items())
+    for number, group in enumerate(_groups(texts)):
         listed = json.dumps([{"id": at, "question": text} for at, text in group])
         results |= {at: STOPPED for at, _ in group}  # What an interrupt leaves them as.
         try:
