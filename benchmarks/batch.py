@@ -1,6 +1,6 @@
 """How close `ask_many` comes to the ideal time: rows * latency / concurrency.
 
-    python benchmarks/batch.py [--rows 320 3200 10000] [--latency 0.2] [--journal]
+    python benchmarks/batch.py [--rows 320 3200 10000] [--latency 0.2] [--journal] [--turns 1]
 
 The agent is another process on loopback. It waits, then streams 20 Responses deltas and the
 finished message. `--bare` runs a pool of plain httpx clients instead, to show the floor.
@@ -53,6 +53,8 @@ def serve(listener, latency):
 
 
 def with_agentwidget(url, questions, settings):
+    if settings.turns > 1:
+        questions = [[question] * settings.turns for question in questions]
     with tempfile.TemporaryDirectory() as folder:
         journal = Path(folder, "batch.jsonl") if settings.journal else None
         options = {"protocol": "responses", "journal": journal, "version": "1"}
@@ -76,6 +78,7 @@ def main():
     parser.add_argument("--rows", type=int, nargs="+", default=[320, 3200, 10_000])
     parser.add_argument("--latency", type=float, default=0.2)
     parser.add_argument("--concurrency", type=int, default=32)
+    parser.add_argument("--turns", type=int, default=1, help="prompts in each row; not for --bare")
     parser.add_argument("--journal", action="store_true")
     parser.add_argument("--bare", action="store_true")
     settings = parser.parse_args()
@@ -93,7 +96,7 @@ def main():
         began, cpu = time.perf_counter(), time.process_time()
         ask(url, [f"Question {number}" for number in range(count)], settings)
         took, cpu = time.perf_counter() - began, time.process_time() - cpu
-        ideal = count * settings.latency / settings.concurrency
+        ideal = count * settings.turns * settings.latency / settings.concurrency
         print(
             f"| {count:,} | {ideal:.1f} s | {took:.1f} s | {took / ideal:.2f} "
             f"| {1000 * cpu / count:.1f} ms | {httpx.get(url).text} |",

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ..backends.formats.file_parts import chat_part, content_of, prompt_content
 from ..conversation.errors import UsageError
 from ..conversation.state import ConversationState, TurnState
 from ..session.session import controller_of
@@ -55,7 +56,7 @@ def _rows(conversation: ConversationState) -> Iterator[dict[str, Any]]:
     for turn in conversation.turns:
         correction = turn.rating.correction if turn.rating else None
         answered = turn.status == "completed" and turn.source != "history" and not turn.superseded
-        if not turn.prompt or not (answered or correction):
+        if not turn.content or not (answered or correction):
             continue
         expectations: dict[str, Any] = {"expected_response": correction} if correction else {}
         expectations["expected_tool_calls"] = [
@@ -67,10 +68,10 @@ def _rows(conversation: ConversationState) -> Iterator[dict[str, Any]]:
         yield {"inputs": inputs, "outputs": turn.text, "expectations": expectations}
 
 
-def _messages(conversation: ConversationState, turn: TurnState) -> list[dict[str, str]]:
+def _messages(conversation: ConversationState, turn: TurnState) -> list[dict[str, Any]]:
     """What the agent had seen: its own earlier answers, not their corrections."""
     said = [(told.role, told.content) for told in conversation.instructions]
     for earlier in conversation.history_before(turn.index):
-        said += [("user", earlier.prompt), ("assistant", earlier.text)]
-    said.append(("user", turn.prompt))
+        said += [("user", prompt_content(earlier, chat_part)), ("assistant", earlier.text)]
+    said.append(("user", content_of(turn.prompt, turn.attachments, chat_part)))
     return [{"role": role, "content": content} for role, content in said if content]

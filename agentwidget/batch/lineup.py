@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from ..backends.base import Agent
 from ..backends.options import Options
-from ..conversation.errors import AgentError
 from ..conversation.secrets import Secrets
+from ..jobs import as_agent_error
 from .fingerprint import agent_digest, row_name
 from .journal import BatchJournal, Found, Key
 from .provenance import Provenance, require_current
@@ -73,7 +73,7 @@ class Lineup:
                     seen[name] += 1
                     found = journal.found.get(key)
                     agent = self._connect(options) if found and not journal.has_agent else None
-                except AgentError as error:
+                except Exception as error:
                     self._questions.results[position] = self.failure(question, error)
                     continue
                 if found:
@@ -85,8 +85,9 @@ class Lineup:
                 lanes.setdefault(question.thread or position, []).append(Waiting(position, state))
         return list(lanes.values())
 
-    def failure(self, question: Question, error: AgentError) -> Result:
-        return Result(status="failed", error=Secrets(self.secrets_of(question)).hide(str(error)))
+    def failure(self, question: Question, error: Exception) -> Result:
+        secrets = Secrets(self.secrets_of(question))
+        return Result(status="failed", error=secrets.hide(str(as_agent_error(error))))
 
     def _require_current(
         self,

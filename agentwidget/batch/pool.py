@@ -17,7 +17,7 @@ from ..backends.base import Agent
 from ..backends.options import Options, changed
 from ..conversation.errors import FileError, RequestError
 from ..conversation.file import File
-from ..jobs import as_agent_error, start_thread
+from ..jobs import start_thread
 from ..tracing.by_session import Untraced, find_traces
 from ..transport.run_context import RunContext, Stopped
 from .ending import despite_interrupts
@@ -121,7 +121,7 @@ class Pool:
                 try:
                     result = self._settle(position, question, earlier)
                 except Exception as error:
-                    result = self._lineup.failure(question, as_agent_error(error))
+                    result = self._lineup.failure(question, error)
                 if result is None:
                     del self._results[position]
                     return

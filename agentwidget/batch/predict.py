@@ -11,14 +11,16 @@ from typing import Any
 
 from typing_extensions import Unpack
 
+from ..backends.formats.message_events import prompt_in
 from ..backends.options import Options, takes_options
 from ..conversation.errors import AgentError, RunFailed, UsageError
+from ..conversation.file import File
 from ..conversation.state import TurnState
 from ..forks import renew_in_children
 from ..private_api import is_mlflow_probe
 from .agents import Agents
-from .question import PER_ROW, Question, history_and_prompts, own_options, question_in
-from .results import Result, result_of
+from .question import PER_ROW, Question, history_and_prompts, own_options
+from .results import result_of
 from .row import Row, address_and_options
 
 Messages = Sequence[Mapping[str, Any]]
@@ -54,9 +56,13 @@ def predict_fn(target: object, **options: Unpack[Options]) -> Callable[..., str]
         )
     agents, simulated = Agents(address), _Conversations()
 
-    def begin(question: Question) -> Row:
-        own = question.options_over(settings)
-        return Row(agents.connect(own), own, question.prompts, files=question.read_files())
+    def begin(said: list[Any], prompt: str, files: list[File], inputs: Mapping[str, Any]) -> Row:
+        cells = {n if n in PER_ROW else f"custom_inputs.{n}": value for n, value in inputs.items()}
+        own = own_options(cells)
+        own["history"] = [*own.get("history", ()), *said[:-1]]
+        question = Question((prompt,), files=own.pop("files", None), own=own)
+        own_settings, files = question.options_over(settings), [*files, *question.read_files()]
+        return Row(agents.connect(own_settings), own_settings, [prompt], files=files)
 
     # The simulator refuses a function whose signature has both `messages` and `input`.
     def predict(
@@ -69,12 +75,11 @@ def predict_fn(target: object, **options: Unpack[Options]) -> Callable[..., str]
         said = _messages(
             [x for x in (messages, inputs.pop("input", None), question) if x is not None]
         )
-        asked = _question(said, inputs)
-        row = simulated.take(mlflow_session_id, said[:-1])
-        if row:
-            row.prompts += asked.prompts
+        prompt, files = _prompt(said[-1]["content"])
+        if row := None if files else simulated.take(mlflow_session_id, said[:-1]):
+            row.prompts.append(prompt)
         else:
-            row = begin(asked)
+            row = begin(said, prompt, files, inputs)
         with contextlib.ExitStack() as cleanup:
             cleanup.callback(row.close)
             if is_mlflow_probe():  # Asking the agent would run the first row's tools twice.
@@ -132,13 +137,11 @@ def _messages(given: list[Any]) -> list[Any]:
     return [*history, *({"role": "user", "content": prompt} for prompt in prompts)]
 
 
-def _question(said: list[Any], inputs: Mapping[str, Any]) -> Question:
-    cells = {n if n in PER_ROW else f"custom_inputs.{n}": value for n, value in inputs.items()}
-    cells["history"] = [*own_options(cells).get("history", ()), *said[:-1]]
-    question = question_in(said[-1]["content"], cells)
-    if isinstance(question, Result) or question.is_conversation:
-        raise UsageError("The prompt must be text, and not empty. For files, add an input `files`.")
-    return question
+def _prompt(content: Any) -> tuple[str, list[File]]:
+    try:
+        return prompt_in(content, is_strict=True)
+    except ValueError as error:
+        raise UsageError(f"The last message {error}") from None
 
 
 def _answer(row: Row, *, traces_tools: bool) -> str:

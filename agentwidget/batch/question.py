@@ -52,7 +52,7 @@ class Question(Struct, frozen=True, eq=False):
     prompts: tuple[str, ...]
     is_conversation: bool = False
     own: dict[str, Any] = {}
-    files: tuple[Any, ...] = ()
+    files: Any = None
     secrets: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
@@ -83,10 +83,10 @@ class Question(Struct, frozen=True, eq=False):
         return changed(shared, **own)
 
     def read_files(self) -> list[File]:
-        if not self.files:
+        if self.files is None:
             return []
         with _reading:
-            return attachments(list(self.files))
+            return attachments(self.files)
 
 
 def question_in(cell: Any, cells: Mapping[str, Any] = {}) -> Question | Result:
@@ -111,14 +111,9 @@ def question_in(cell: Any, cells: Mapping[str, Any] = {}) -> Question | Result:
             return skipped(f"{what} is {type(prompt).__name__}, not text, so it was not sent.")
     if not prompts:
         return skipped(EMPTY)
-    given = [files] if (several := as_list(files)) is None else several
-    return Question(
-        tuple(map(plain_str, prompts)),
-        listed is not None,
-        own,
-        tuple(file for file in given if not is_null(file)),
-        secrets_in(own),
-    )
+    if (several := as_list(files)) is not None:
+        files = [file for file in several if not is_null(file)]
+    return Question(tuple(map(plain_str, prompts)), listed is not None, own, files, secrets_in(own))
 
 
 def history_and_prompts(listed: list[Any]) -> tuple[list[Any], list[Any]]:

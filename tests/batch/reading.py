@@ -1,5 +1,18 @@
 """Short ways to look at a batch's rows, and at what an agent was asked."""
 
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+KINDS = pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table, pa.record_batch])
+
+
+def records(table):
+    if isinstance(table, pd.DataFrame):
+        return table.to_dict("records")
+    return table.to_dicts() if isinstance(table, pl.DataFrame) else table.to_pylist()
+
 
 def column(rows, name):
     return [row[name] for row in rows]

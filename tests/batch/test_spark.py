@@ -24,6 +24,18 @@ def test_each_row_is_asked_once_whatever_follows(frame_of, agent, options):
     assert prompts(agent) == ["a", "fail"]
 
 
+def test_what_spark_cannot_do_is_refused(frame_of, agent):
+    frame = frame_of(["a"])
+    for table, options in [
+        (frame.selectExpr("array(question) AS question"), {}),
+        (frame, {"per_row": {"actor": "question"}}),
+        (frame, {"repeat": 2}),
+    ]:
+        with pytest.raises(AgentError, match=r"nothing was sent.*toPandas"):
+            ask_many(SUPPORT, table, **options)
+    assert agent.requests == []
+
+
 @pytest.mark.parametrize(
     ("target", "options", "message"),
     [
@@ -33,11 +45,14 @@ def test_each_row_is_asked_once_whatever_follows(frame_of, agent, options):
         (SUPPORT, {"policy": print}, "cannot honour policy="),
         (SUPPORT, {"journal": "a.jsonl"}, "cannot honour journal="),
         (SUPPORT, {"into": "answers"}, "needs a Spark DataFrame"),
+        (SUPPORT, {"per_row": {"actor": "user"}}, "cannot take per_row="),
+        (SUPPORT, {"repeat": 2}, "cannot take repeat="),
+        (SUPPORT, {}, "cannot take a cell that holds a list"),
     ],
 )
 def test_what_a_warehouse_cannot_do_is_refused(target, options, message):
     with pytest.raises(AgentError, match=message):
-        ask_many(target, ["a"], warehouse="abc", **options)
+        ask_many(target, ["a", ["b", "c"]], warehouse="abc", **options)
 
 
 def test_a_statement_that_may_have_arrived_is_not_sent_again(warehouse):

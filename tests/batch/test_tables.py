@@ -8,16 +8,9 @@ import pytest
 
 from agentwidget import AgentError, ask_many, predict_fn
 
-from .reading import column, echo
+from .reading import KINDS, column, echo, records
 
 ADDED = ["answer", "status", "error", "tool_calls", "trace_id", "time_to_first_token", "duration"]
-KINDS = pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table, pa.record_batch])
-
-
-def records(table):
-    if isinstance(table, pd.DataFrame):
-        return table.to_dict("records")
-    return table.to_dicts() if isinstance(table, pl.DataFrame) else table.to_pylist()
 
 
 @KINDS
