@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import contextlib
 import json
 import logging
@@ -90,20 +89,13 @@ class BatchJournal:
             raise
 
     def write(self, key: Key, state: Result | Checkpoint | None, provenance: Provenance) -> None:
-        lines = [
-            # Ahead of the record, which may hold a file several times and can then refer to it.
-            *(
-                line({"file": base64.b64encode(f.data).decode()})
-                for f in (state.artifacts if state else ())
-            ),
-            _record_line(self.secrets.mark(key), state, provenance, self._logs.pop(key, [])),
-        ]
+        record = _record_line(self.secrets.mark(key), state, provenance, self._logs.pop(key, []))
         with self._lock:
             if self._is_closed:
                 raise FileError(f"The batch has ended, so its journal {self.path} is closed.")
             known = len(self._repeats.known)
             try:
-                self._file.append(map(self._repeats.shortened, lines), durable=False)
+                self._file.append([self._repeats.shortened(record)], durable=False)
             except BaseException:
                 self._repeats.forget_after(known)
                 raise
@@ -138,9 +130,8 @@ class BatchJournal:
         repeats = RepeatReader()
 
         def take(text: bytes) -> None:
-            fields = json.loads(repeats.whole(text))
-            if "file" not in fields:
-                self._take(msgspec.convert(fields, _Record), header["version"], is_old=is_old)
+            record = msgspec.convert(json.loads(repeats.whole(text)), _Record)
+            self._take(record, header["version"], is_old=is_old)
             repeats.note(text)
 
         whole_bytes = lines.read(take)

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from ..backends.options import Options
 from ..conversation import events as ev
@@ -79,9 +78,8 @@ def decided_calls(log: Sequence[ev.Entry]) -> tuple[GatedCall, ...]:
     if not any(type(event) is ev.Decided for _, _, event in log):
         return ()
     conversation = Conversation()
-    for index, at, event in log:  # A row's files are not in its log, and no decision needs them.
-        is_prompt = type(event) is ev.Asked
-        conversation.apply((index, at, replace(event, content=()) if is_prompt else event))
+    for entry in log:
+        conversation.apply(entry)
     calls = (call for turn in conversation.state().turns for call in turn.tool_calls)
     return _gated(call for call in calls if call.decision)
 

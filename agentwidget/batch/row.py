@@ -60,15 +60,10 @@ def address_and_options(
 
 @dataclasses.dataclass(frozen=True)
 class Checkpoint:
-    """Enough to take a conversation up again in another process, given the row's files.
-
-    Attributes:
-        artifacts: The files that came back, which the log may hold in several places.
-    """
+    """Enough to take a conversation up again in another process, given the row's files."""
 
     session_id: str
     log: list[ev.Entry]
-    artifacts: Sequence[File] = ()
 
 
 class _CheckpointLog:
@@ -133,11 +128,8 @@ class Row:
         if secrets:
             known = store.mask.secrets
             known.spellings = Secrets([*known.spellings, *secrets]).spellings
-        # A checkpoint leaves the row's files out, since whoever takes it up has them.
-        self._stored = {file.digest for file in files}
-        for file in files:
-            store.record(None, ev.FileStored(file.digest, file.data))
-        for entry in earlier.log if earlier else ():
+        stored = {file.digest: file.data for file in files}
+        for entry in _with_data(earlier.log if earlier else (), stored):
             store.conversation.apply(entry)
         store.mask.is_needed = earlier is not None and has_mark(earlier.log)
         self.session_id = store.header.session_id
@@ -199,13 +191,9 @@ class Row:
         self._controller.close()
 
     def checkpoint(self, coming: Sequence[ev.Entry] = ()) -> Checkpoint:
-        log = [
-            entry
-            for entry in (*self._controller.log(), *coming)
-            if not (type(entry[2]) is ev.FileStored and entry[2].digest in self._stored)
-        ]
-        artifacts = [file for turn in self.turns[-1:] for file in turn.artifacts]
-        return Checkpoint(self.session_id, log, artifacts)
+        emptied = {file.digest: b"" for file in self._files}  # Whoever takes the row up has them.
+        log = _with_data([*self._controller.log(), *coming], emptied)
+        return Checkpoint(self.session_id, log)
 
     def _start(self) -> TurnJob | None:
         turns = self.turns
@@ -230,3 +218,13 @@ class Row:
         """The HTTP client waits and tries again by itself, but the other rows should know."""
         if type(cause) is ev.Waiting and cause.is_rate_limit:
             self.on_rate_limit()
+
+
+def _with_data(log: Sequence[ev.Entry], data: Mapping[str, bytes]) -> list[ev.Entry]:
+    """The log, with these bytes for the files that have these digests."""
+    return [
+        (turn, at, replace(event, data=data[event.digest]))
+        if type(event) is ev.FileStored and event.digest in data
+        else (turn, at, event)
+        for turn, at, event in log
+    ]
