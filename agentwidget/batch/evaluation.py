@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..backends.formats.file_parts import chat_part, content_of, prompt_content
+from ..backends.file_parts import chat_part, content_of, prompt_content
 from ..conversation.errors import UsageError
 from ..conversation.state import ConversationState, TurnState
 from ..session.session import controller_of
