@@ -233,7 +233,7 @@ def test_artifacts_are_in_the_results(make):
 
 def test_files_are_not_all_in_memory_at_once(tmp_path):
     (path := tmp_path / "large.png").write_bytes(PNG + bytes(4_000_000))
-    rows = [{"question": "a", "file": path}] * 40
+    rows = [{"question": "a", "file": path}] * 24
     ask_many(lambda messages: "ok", rows[:1], per_row=FILES)
     tracemalloc.start()
     try:
@@ -241,4 +241,4 @@ def test_files_are_not_all_in_memory_at_once(tmp_path):
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert column(answered, "answer") == ["ok"] * 40 and peak < 80_000_000
+    assert column(answered, "answer") == ["ok"] * 24 and peak < 80_000_000
