@@ -1,6 +1,6 @@
 """Writes a file's bytes once, though a tool's result and a framework's state hold them again.
 
-A long run of base64 that an earlier line has is written as `<base64 DIGEST>`, or as
+A long run of base64 that the file has already is written as `<base64 DIGEST>`, or as
 `<base64url DIGEST>` for the other alphabet, and its line ends with `"repeats":true`.
 """
 
@@ -28,7 +28,7 @@ class RepeatWriter:
     def shortened(self, line: bytes) -> bytes:
         if len(line) < _SHORTEST:
             return line
-        pieces, done, new = [], 0, []
+        pieces, done = [], 0
         for start, end, digest, standard in _runs(line):
             is_standard = (run := line[start:end]) == standard
             if digest in self.known and (is_standard or run == standard.translate(_TO_URL_SAFE)):
@@ -37,8 +37,7 @@ class RepeatWriter:
                     b"<base64%s %s>" % (b"url" * (not is_standard), digest),
                 ]
                 done = end
-            new.append(digest)
-        self.known |= dict.fromkeys(new)
+            self.known[digest] = None
         if not pieces or _REFERENCE.search(line):  # Its own text would be taken for a reference.
             return line
         return b"".join([*pieces, line[done:].removesuffix(b"}\n"), b',"repeats":true}\n'])
@@ -57,6 +56,7 @@ class RepeatReader:
     def whole(self, line: bytes) -> bytes:
         if b'"repeats"' not in line[-40:] or not (flag := _FLAG.search(line, len(line) - 40)):
             return line
+        self.note(line)  # It may refer to a run of its own.
         return _REFERENCE.sub(self._run_of, line[: flag.start()]) + b"}"
 
     def note(self, line: bytes) -> None:

@@ -31,7 +31,7 @@ TAKERS = {
     "AgentChat": DOCUMENTED | LOOK,
     "Compare": (DOCUMENTED | LOOK) - {"journal", "session_id", "headers"},
     "ask_many": DOCUMENTED - {"session_id"}
-    | {"column", "warehouse", "progress", "version", "into"},
+    | {"column", "per_row", "repeat", "warehouse", "progress", "version", "into"},
     "check": DOCUMENTED - {"session_id", "history", "journal"}
     | {"decisions", "wording", "timeout", "concurrency", "progress"},
     "predict_fn": DOCUMENTED - {"session_id", "journal"},
