@@ -3,10 +3,11 @@ import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, relative } from "node:path";
 import { build } from "esbuild";
+import { FONT_PACKAGE, mathFont } from "./math-font.mjs";
 
 const OUT = "../agentwidget/static";
 const MOST_CORE_BYTES = 250_000;
-const packages = new Set();
+const packages = new Set([FONT_PACKAGE]);
 
 async function bundle(options) {
   const { outputFiles, metafile } = await build({
@@ -36,7 +37,10 @@ async function bundle(options) {
 }
 
 async function stylesOf(path) {
-  return JSON.stringify(existsSync(path) ? (await bundle({ entryPoints: [path] })).text : "");
+  if (!existsSync(path)) return '""';
+  // Temml's styles name a font that it does not ship. math.css declares ours in its place.
+  const { text } = await bundle({ entryPoints: [path], external: ["*/STIXTwoMath.woff2"] });
+  return JSON.stringify(text.replace(/@font-face\{font-family:STIX2;.*?\}/, ""));
 }
 
 /** Leaves the core's modules out of a chunk, and adds those that it imports to `shared`. */
@@ -77,6 +81,10 @@ function notice(folder) {
   const licence = readdirSync(folder).find((file) => /^licen[cs]e/i.test(file));
   return `${name} ${version}\n\n${readFileSync(`${folder}/${licence}`, "utf8").trim()}\n`;
 }
+
+// The HTML export reads the font too. It takes seconds to make, so delete it to make it again.
+const FONT = `${OUT}/math.woff2`;
+if (!existsSync(FONT) && !process.argv.includes("--check")) writeFileSync(FONT, await mathFont());
 
 const files = {};
 const shared = new Set();

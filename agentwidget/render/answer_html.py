@@ -2,84 +2,65 @@
 
 from __future__ import annotations
 
-import functools
-import html
 import re
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from html import escape
+from typing import Any
 
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
-    from markdown_it.rules_core import StateCore
-    from markdown_it.rules_inline import StateInline
+from markdown_it.renderer import RendererHTML
+from markdown_it.token import Token
 
-_SAFE_LINK = re.compile(r"(https?|mailto):", re.IGNORECASE)
-_OWN_DIRECTION = ("p", "ul", "ol", "blockquote", "table")
-_CELL = re.compile(r"\|((?:\\.|(`+).*?\2|\$\S[^$]*\S\$(?!\w)|[^|])*)")
-_FORMULA = re.compile(
-    r"\$\$[^`]{1,4000}?\$\$|\\\([^`]{1,1000}?\\\)|\\\[(?=[^\]]{0,200}?[\^_=])[^`]{1,4000}?\\\]"
-    r"|(?<![\w$])\$(?![\s$])[^$`\n]{1,500}?(?<![\s(*/-])\$(?![\w{])"
-)
+from .formula_html import as_source
+from .markdown.parser import is_inline_image, is_safe, parse, parser
+from .truncate import encodable
+
+_Tokens = Sequence[Token]
 
 
-def is_safe(url: str | None) -> bool:
-    return bool(url and _SAFE_LINK.match(url))
-
-
-def rendered(text: str, *, is_output: bool) -> str:
-    """An output's headings would enter the notebook's table of contents."""
-    drawn: str = renderer().render(text)
+def rendered(text: str, *, is_output: bool, is_cut: bool) -> str:
+    """`is_output` is for a notebook's output, and `is_cut` for a text that ends too soon."""
+    tokens = parse(encodable(text), is_cut=is_cut)
+    drawn = _Renderer().render(tokens, parser().options, {})
     if not is_output:
         return drawn
-    return re.sub("</h[1-6]>", "</b></p>", re.sub("<h[1-6]>", "<p><b>", drawn))
+    # Headings would enter the notebook's table of contents.
+    return re.sub("</h[1-6]>", "</b></p>", re.sub("<h[1-6]([^>]*)>", r"<p\1><b>", drawn))
 
 
-@functools.cache
-def renderer() -> MarkdownIt:
-    from markdown_it import MarkdownIt
-
-    made = MarkdownIt("js-default")
-    made.validateLink = is_safe  # type: ignore[method-assign]
-    made.add_render_rule("image", _image_as_link)
-    made.core.ruler.after("block", "cells", _keep_cells)
-    made.core.ruler.after("block", "direction", _own_directions)
-    made.inline.ruler.before("escape", "formula", _formula_as_source)
-    return made
+def link(label: str, url: str | None) -> str:
+    """One with another scheme is only its text."""
+    if not url or not is_safe(url):
+        return escape(label)
+    return f'<a href="{escape(url)}" rel="noreferrer">{escape(label)}</a>'
 
 
-def _image_as_link(_self: Any, tokens: Any, index: int, *_: Any) -> str:
-    image = tokens[index]
-    source, label = html.escape(image.attrs["src"]), html.escape(image.content or "image")
-    return f'<a href="{source}" rel="noreferrer">{label}</a>'
+class _Renderer(RendererHTML):
+    """Draws tokens as js/src/markdown/nodes.tsx does. Each method is named for a type of token."""
 
+    def math(self, tokens: _Tokens, at: int, *_: Any) -> str:
+        return as_source(tokens[at].markup, is_display=tokens[at].block)
 
-def _own_directions(state: StateCore) -> None:
-    for token in state.tokens:
-        if token.level == 0 and token.nesting == 1 and token.tag in _OWN_DIRECTION:
-            token.attrSet("dir", "auto")
+    def mark(self, tokens: _Tokens, at: int, *_: Any) -> str:
+        return f"<sup>{tokens[at].content}</sup>"
 
+    def image(self, tokens: _Tokens, at: int, *_: Any) -> str:
+        source, label = str(tokens[at].attrs["src"]), tokens[at].content
+        if is_inline_image(source):
+            return f'<img src="{escape(source)}" alt="{escape(label)}">'
+        # A request for it could carry data out.
+        target = f'href="{escape(source)}" rel="noreferrer"'
+        return f'<a class="image" {target}>{escape(label or "Image")}</a>'
 
-def _keep_cells(state: StateCore) -> None:
-    """A table drops surplus cells. js/src/markdown/leniency.ts has the same rule for the page."""
-    lines, tokens = state.src.split("\n"), state.tokens
-    for at, token in enumerate(tokens):
-        if token.type != "tr_open" or not token.map:
-            continue
-        row = re.sub(r"(?<!\\)\|\s*$", "", re.sub(r"^[\s>]*\|?", "|", lines[token.map[0]]))
-        count = 0
-        while tokens[at + 1 + 3 * count].type == "td_open":
-            count += 1
-        if len(re.findall(r"(?<!\\)\|", row)) > count:
-            texts = [match[1] for match in _CELL.finditer(row)]
-            for column in range(count):
-                own = texts[column : column + 1 if column + 1 < count else None]
-                tokens[at + 2 + 3 * column].content = "|".join(own).replace("\\|", "|").strip()
+    def link_open(self, tokens: _Tokens, at: int, *_: Any) -> str:
+        url = str(tokens[at].attrs["href"])
+        return f'<a href="{escape(url)}" rel="noreferrer">' if is_safe(url) else "<a>"
 
+    def task(self, tokens: _Tokens, at: int, *_: Any) -> str:
+        checked = " checked" if tokens[at].meta["is_checked"] else ""
+        return f'<input type="checkbox" aria-label="Done" disabled{checked}>'
 
-def _formula_as_source(state: StateInline, silent: bool) -> bool:
-    """Or Markdown would eat its backslashes and underscores."""
-    if not (match := _FORMULA.match(state.src, state.pos, state.posMax)):
-        return False
-    if not silent:
-        state.push("code_inline", "code", 0).content = match[0]
-    state.pos = match.end()
-    return True
+    def table_open(self, tokens: _Tokens, at: int, options: Any, env: Any) -> str:
+        return f'<div class="table" tabindex="0">{self.renderToken(tokens, at, options, env)}'
+
+    def table_close(self, *_: Any) -> str:
+        return "</table></div>\n"

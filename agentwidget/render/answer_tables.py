@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ..conversation.table import Table
-from .answer_html import renderer
 
 if TYPE_CHECKING:
     from markdown_it.token import Token
@@ -13,9 +12,11 @@ if TYPE_CHECKING:
 
 def tables_in(text: str) -> list[Table]:
     """Their cells hold the words that are shown, without emphasis or the addresses of links."""
+    from .markdown.parser import parse
+
     tables: list[list[list[str]]] = []
     is_in_cell = False
-    for token in renderer().parse(text) if "|" in text else ():
+    for token in parse(text) if "|" in text else ():
         if token.type == "table_open":
             tables.append([])
         elif token.type == "tr_open":
@@ -27,4 +28,6 @@ def tables_in(text: str) -> list[Table]:
 
 
 def _words(token: Token) -> str:
+    if token.type == "mark":  # A footnote's number would join the value before it.
+        return ""
     return "\n" if token.type.endswith("break") else token.content

@@ -29,6 +29,12 @@ def shortened(text: str, longest: int) -> str:
     return encodable(text[:longest])
 
 
+def with_rest_counted(text: str, longest: int | None) -> str:
+    if longest is None or len(text) <= longest:
+        return text
+    return f"{text[:longest]}\n… {len(text) - longest:,} more characters"
+
+
 def encodable(text: str) -> str:
     """Without lone surrogates, which neither a comm nor a UTF-8 file can hold."""
     return text.encode(errors="replace").decode()

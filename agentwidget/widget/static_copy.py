@@ -8,8 +8,8 @@ import uuid
 
 from IPython.display import display, update_display
 
-from ..conversation.state import TurnState
 from ..render import transcript
+from ..render.truncate import encodable
 from .pane import Pane
 
 _MOST_CONVERSATIONS = 6
@@ -21,7 +21,7 @@ class StaticCopy:
     def __init__(self) -> None:
         self.name = f"agentwidget-copy-{uuid.uuid4().hex}"
         self._is_shown = False
-        self._drawn: dict[int, dict[int, tuple[TurnState, str]]] = {}
+        self._drawn: dict[int, transcript.DrawnTurns] = {}
         self._html: str | None = None
 
     def show(self) -> None:
@@ -44,7 +44,7 @@ class StaticCopy:
         now = pane.controller.snapshot()
         if not (turns := now.conversation.turns):
             return ""
-        title = html.escape(f"Conversation with {now.header.target}")
+        title = html.escape(encodable(transcript.heading(pane.controller.title, now.header.target)))
         # Databricks may put each output in its own frame, where the widget cannot hide this one.
         is_open = "" if "DATABRICKS_RUNTIME_VERSION" in os.environ else " open"
         excerpt = transcript.excerpt(turns, drawn)

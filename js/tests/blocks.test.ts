@@ -1,34 +1,9 @@
-import type { Token } from "markdown-it";
 import { expect, test } from "vitest";
 import { Blocks } from "../src/markdown/blocks";
-
-/** The tokens as compact markup, with what a reader would see between the tags. */
-function outline(tokens: Token[]): string {
-  return tokens
-    .map((token) => {
-      if (token.children && token.type === "inline") return outline(token.children);
-      if (token.hidden) return "";
-      if (token.type === "table_open")
-        return `<table>${outline(((token.meta?.earlierRows as Token[][]) ?? []).flat())}`;
-      if (token.nesting) return token.nesting > 0 ? `<${token.tag}>` : `</${token.tag}>`;
-      return token.type === "text" ? token.content : `{${token.type}:${token.content}}`;
-    })
-    .join("");
-}
-
-function tokensOf(blocks: Blocks, text: string, done: boolean) {
-  while (!blocks.advance(text, done));
-  return [...blocks.finished.flat(), ...blocks.open];
-}
+import { outline, streamed, tokensOf } from "./outline";
 
 const whole = (text: string) => outline(tokensOf(new Blocks(), text, true));
 const soFar = (text: string) => outline(tokensOf(new Blocks(), text, false));
-
-function streamed(text: string, step = 1) {
-  const blocks = new Blocks();
-  for (let end = step; end < text.length; end += step) tokensOf(blocks, text.slice(0, end), false);
-  return tokensOf(blocks, text, true);
-}
 
 const PIECES = [
   ...[
@@ -64,6 +39,16 @@ const PIECES = [
     "> [q]: https://b.example",
     "[q]",
   ],
+  ...[
+    "$$",
+    "so $$a\n- b\n+ c",
+    "= d$$",
+    "\\[\n- x",
+    "\\]",
+    "  - under",
+    "[1][2]",
+    "[2]: https://c.example",
+  ],
 ];
 
 test("any split of a text ends as the whole text does", () => {
@@ -86,27 +71,41 @@ test.each([
   ["a **bo", "<p>a <strong>bo</strong></p>"],
   ["a **bold*", "<p>a <strong>bold</strong></p>"],
   ["a **bold *and ", "<p>a <strong>bold <em>and</em></strong></p>"],
-  ["a **", "<p>a </p>"],
-  ["a `co", "<p>a {code_inline:co}</p>"],
-  ["`a*b` and snake_case 2 * 3", "<p>{code_inline:a*b} and snake_case 2 * 3</p>"],
+  ["a **", "<p>a</p>"],
+  ["a `co", "<p>a <code>co</code></p>"],
+  ["`a*b` and snake_case 2 * 3", "<p><code>a*b</code> and snake_case 2 * 3</p>"],
   ["see [docs](https://exa", "<p>see docs</p>"],
   ["Intro\n| a | b |\n|--", "<p>Intro</p>"],
   ["Intro\n-", "<p>Intro</p>"],
-  ["```\nx **\n``", "{fence:x **\n}"],
+  ["```\nx **\n``", "<pre><code>x **</code></pre>"],
+  ["It costs $5 a", "<p>It costs $5 a</p>"],
+  ["Run echo $HOME", "<p>Run echo $HOME</p>"],
+  ["```\necho $$\nls", "<pre><code>echo $$\nls</code></pre>"],
 ])("half-written %j is steady", (text, expected) => {
   expect(soFar(text)).toBe(expected);
 });
 
 test.each([
-  ["$5 to $10, and $x^2$", "<p>$5 to $10, and {math:x^2}</p>"],
-  ["$5-$10 or US$3/US$4", "<p>$5-$10 or US$3/US$4</p>"],
-  ["**$5** and **$6**", "<p><strong>$5</strong> and <strong>$6</strong></p>"],
-  ["$HOME/$USER", "<p>$HOME/$USER</p>"],
-  ["\\(a_1\\) and \\[1\\]", "<p>{math:a_1} and [1]</p>"],
-  ["match [^a-z] here", "<p>match [^a-z] here</p>"],
-  ["ARRAY<STRUCT<id:INT>>", "<p>ARRAY<STRUCT<id:INT>></p>"],
-])("%j keeps its meaning", (text, expected) => {
-  expect(outline(streamed(text))).toBe(expected);
+  "Sales grew.[^1] So did costs.[^costs] Then[^2] more.\n\n[^costs]: Rent.\n[^1]: Ours.\n[^2]: Too.",
+  "So $x^2$ and $a + b$ and \\(c_1\\) and $\\frac{1}{2}$ and $ a = b $ hold.",
+  "Thus\n\n$$\na\n- b\n\\frac{c}{d}\n$$\n\nand \\[\n+ e^2\n\\] and $$f = 1$$ end.",
+  "A **bold** and `code` and [link](https://a.example) and **「重要」**です.",
+])("%j shows no markup while it streams, and takes nothing back", (text) => {
+  const blocks = new Blocks();
+  let shown = "";
+  for (let end = 1; end <= text.length + 1; end++) {
+    const tokens = tokensOf(blocks, text.slice(0, end), end > text.length);
+    const now = outline(tokens)
+      .replace(/\{(math|display):.*?\}(?![{}\n])/gs, "ƒ")
+      .replace(/<.*?>/g, "")
+      .trim();
+    expect(now, text.slice(0, end)).not.toMatch(/[$\\^*`]/);
+    // A link's text comes in its brackets, as it may be a citation.
+    if (!now.includes("[")) {
+      expect(now.slice(0, shown.length), text.slice(0, end)).toBe(shown);
+      shown = now;
+    }
+  }
 });
 
 test.each([
@@ -135,15 +134,3 @@ test("a giant numbered list goes on counting", () => {
   }
   expect(next).toBe(9001);
 }, 60_000);
-
-test("a table loses no cell to a pipe", () => {
-  const cells = (row: string) => whole(`| a | b |\n|---|---|\n${row}`).split("<tbody>")[1];
-  expect(cells("| `a || b` | joins |")).toContain("<td>{code_inline:a || b}</td><td>joins</td>");
-  expect(cells("| $|x|$ | size |")).toContain("<td>{math:|x|}</td><td>size</td>");
-  expect(cells("|$5|$10|extra|")).toContain("<td>$5</td><td>$10|extra</td>");
-});
-
-test("bold works next to CJK punctuation", () => {
-  expect(whole("**注意：**请访问")).toBe("<p><strong>注意：</strong>请访问</p>");
-  expect(whole("这是**「重要」**的")).toBe("<p>这是<strong>「重要」</strong>的</p>");
-});

@@ -1,8 +1,10 @@
 """How answers and tool results are drawn."""
 
+from base64 import b64encode
+
 from playwright.sync_api import expect
 
-from .notebook import photograph
+from .notebook import photograph, photograph_element, photograph_in_both_themes
 
 RICH = r"""## Revenue by region
 
@@ -169,3 +171,68 @@ def test_named_characters_are_read_strictly(lab):
     chat = lab.show("AgentChat(echo)")
     chat.ask("&copy; &NotEqualTilde; &lt;b&gt; &quot;&amp;lt; &notit; &copy &nope; &#35;")
     expect(chat.answer).to_have_text('© \u2242\u0338 <b> "&lt; &notit; &copy &nope; #')
+
+
+WIDE = r"""| 日付 | 地域 | 説明 | Link | Notes |
+|---|---|---|---|---|
+| 2027-01-07 | 東京都 | 売上は前年より大きく増加しました | https://example.com/q3 | Up<br>Sure |
+
+Databricks هي منصة للبيانات والذكاء الاصطناعي.[^1]
+
+1. Sum it[1][2]
+  - with $x^*$, the $k$th time
+
+$$
+\int_0^1 \sqrt{\frac{x}{2}}\,dx
+- \begin{pmatrix} a & b \\ c & d \end{pmatrix}
+$$
+
+[1]: https://example.com/one
+[2]: https://example.com/two
+
+[^1]: A note
+    that goes on.
+"""
+LINES = """cell => {
+  const range = new Range();
+  range.selectNodeContents(cell);
+  return range.getClientRects().length;
+}"""
+FONT = "[...document.fonts].some(f => f.family == 'agentwidget-math' && f.status == 'loaded')"
+
+
+def test_the_page_and_the_export_look_alike(lab, tmp_path):
+    svg = '<svg xmlns="http://www.w3.org/2000/svg" width="90" height="40">'
+    svg += '<rect width="90" height="40" fill="teal"/><script>window.ran = 1</script></svg>'
+    image = {"type": "image", "mimeType": "image/svg+xml", "data": b64encode(svg.encode()).decode()}
+    chat = lab.show("chat = AgentChat(puppet, height=760, layout={'width': '360px'}); chat")
+    lab.python(f"puppet.end(*used('plot', {{}}, {[image]!r}), {WIDE!r})")
+    chat.ask("Report")
+    expect(chat.answer.locator("math")).to_have_count(3)
+    photograph_in_both_themes(chat, "wide")
+    (tmp_path / "export.html").write_text(lab.value("chat.session.to_html()"), "utf-8")
+    export = lab.page.context.new_page()
+    export.set_viewport_size({"width": 360, "height": 900})
+    export.goto((tmp_path / "export.html").as_uri())
+    for page, answer in ((lab.page, chat.answer), (export, export.locator(".answer"))):
+        page.wait_for_function(f"() => {FONT}")
+        cells = answer.locator("td")
+        assert cells.nth(2).bounding_box()["width"] > 140
+        assert [cells.nth(at).evaluate(LINES) for at in (0, 1)] == [1, 1]
+        assert answer.locator(".table").evaluate("box => box.scrollWidth > box.clientWidth")
+        expect(answer.locator("p", has_text="Databricks")).to_have_css("direction", "rtl")
+    photograph_element(export.locator("main"), "wide-export")
+    export.goto(export.locator("img").get_attribute("src"))
+    assert export.evaluate("[document.documentElement.tagName, window.ran]") == ["svg", None]
+    export.close()
+
+
+def test_stop_leaves_no_markup_behind(lab):
+    chat = lab.show("AgentChat(puppet)")
+    chat.ask("Go", until="running")
+    lab.python("puppet.say('It grew[^sales] and **fast')")
+    expect(chat.answer).to_have_text("It grew1 and fast")
+    chat.button("Stop").click()
+    chat.reaches("stopped")
+    expect(chat.answer).to_have_text("It grew1 and fast")
+    lab.python("puppet.end()")

@@ -78,5 +78,6 @@ def test_the_export_keeps_formulas_and_every_cell():
     session = Session(lambda messages: answer)
     session.ask("Explain")
     page = session.to_html()
+    assert page.count("<math ") == 2
     for kept in (r"\(a_1\)", "$x_1 + y_1$", "<td><code>a || b</code></td>", "joins | too"):
         assert kept in page

@@ -1,9 +1,9 @@
 import type { ComponentChild } from "preact";
 import { useLayoutEffect, useMemo, useState } from "preact/hooks";
 import { CopyButton } from "../ui/CopyButton";
+import { useChunk } from "../ui/chunks";
 import { whenIdle } from "../ui/later";
 import { Scroller } from "../ui/Scroller";
-import { highlighted } from "./highlight";
 
 const RUN_CHARS = 8000;
 
@@ -20,19 +20,35 @@ export function inRuns(text: string) {
   return runs;
 }
 
-/** The words come first, and their colours when the page has a moment. */
-export function Code({ code, language }: { code: string; language: string }) {
-  const [coloured, setColoured] = useState<{ code: string; nodes: ComponentChild }>();
-  useLayoutEffect(() => {
-    const colour = () => setColoured({ code, nodes: highlighted(code, language, inRuns) });
-    return language ? whenIdle(colour) : undefined;
-  }, [code, language]);
-  return <code>{coloured?.code === code ? coloured.nodes : inRuns(code)}</code>;
-}
-
-interface Props {
+interface Source {
   code: string;
   language: string;
+}
+
+/** The words come first, and their colours once the highlighter is here and the page has a moment. */
+function Coloured({ code, language }: Source) {
+  const { exports } = useChunk<typeof import("../chunks/highlight")>("highlight");
+  const [coloured, setColoured] = useState<{ code: string; nodes: ComponentChild }>();
+  useLayoutEffect(() => {
+    const colour = () => setColoured({ code, nodes: exports?.highlighted(code, language, inRuns) });
+    return exports && whenIdle(colour);
+  }, [exports, code, language]);
+  return <>{coloured?.code === code ? coloured.nodes : inRuns(code)}</>;
+}
+
+export function Highlighted({ code, language }: Source) {
+  return language ? <Coloured {...{ code, language }} /> : inRuns(code);
+}
+
+export function Code(source: Source) {
+  return (
+    <code>
+      <Highlighted {...source} />
+    </code>
+  );
+}
+
+interface Props extends Source {
   label?: string;
   /** Code that is still being written is not highlighted, which would be quadratic. */
   isOpen?: boolean;

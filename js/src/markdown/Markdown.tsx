@@ -38,10 +38,10 @@ class Drawing {
   private recentPx = 0;
 
   /** False if there is more to read, in another task. */
-  catchUp(text: string, done: boolean) {
+  catchUp(text: string, done: boolean, isCut?: boolean) {
     const deadline = performance.now() + PARSING_MS;
     for (let slices = 0; slices < MOST_SLICES; slices++) {
-      if (this.blocks.advance(text, done)) return true;
+      if (this.blocks.advance(text, done, isCut)) return true;
       if (performance.now() > deadline) break;
     }
     return false;
@@ -76,10 +76,17 @@ export function warmUp() {
   drawing.nodes(true);
 }
 
-export function Markdown({ text, done }: { text: string; done: boolean }) {
+interface Props {
+  text: string;
+  done: boolean;
+  /** The text was stopped or broke off, so what it left open is closed. */
+  isCut?: boolean;
+}
+
+export function Markdown({ text, done, isCut }: Props) {
   const drawing = useMemo(() => new Drawing(), []);
   const [, redraw] = useReducer<number, void>((count) => count + 1, 0);
-  const isCaughtUp = drawing.catchUp(text, done);
+  const isCaughtUp = drawing.catchUp(text, done, isCut);
   useLayoutEffect(() => (isCaughtUp ? undefined : soon(() => redraw())));
   return <div class="prose">{drawing.nodes(!done || !isCaughtUp)}</div>;
 }

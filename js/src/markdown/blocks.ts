@@ -1,34 +1,38 @@
 // Parses a growing text so that the work is linear: a finished block is never read again.
 import type { Token } from "markdown-it";
-import { type Context, parse } from "./parser";
+import { newContext, parse } from "./parser";
+import { BARE_MARKER } from "./patterns";
 
 /** Parsed in one go, so that the page stays responsive during a burst. */
 const SLICE_CHARS = 3000;
 /** A list or paragraph longer than this is drawn as several, and a table is read in pieces. */
 const GIANT_CHARS = 16_000;
-/** A last line that may yet become a list marker, a heading, a fence or a rule. */
-const BARE_MARKER = /(^|\n)[ \t]*[-+*=_#`~>]+[ \t]*$/;
 
 export class Blocks {
   /** Runs of finished blocks. They only grow in number, until `epoch` changes. */
   finished: Token[][] = [];
   open: Token[] = [];
   epoch = 0;
-  private context: Context = { isOpen: true, footnotes: new Map() };
+  private context = newContext(true);
   private text = "";
   private read = 0;
   private tail = "";
   private isDone = false;
+  private isCut = false;
   private hasDefinitions = false;
   private listStart: number | null = null;
   /** The rows of the open table that are no longer in `tail`. */
   private earlierRows: Token[][] = [];
 
-  /** Reads the next slice of the text. False if there is more to read. */
-  advance(text: string, done: boolean): boolean {
-    if (text === this.text && this.read === text.length && done === this.isDone) return true;
+  /**
+   * Reads the next slice of the text. False if there is more to read.
+   * `isCut` means that a text that is done ends before its writer meant it to.
+   */
+  advance(text: string, done: boolean, isCut = false): boolean {
+    const isSame = text === this.text && done === this.isDone && isCut === this.isCut;
+    if (isSame && this.read === text.length) return true;
     if (this.isDone || text.slice(0, this.text.length) !== this.text) this.restart();
-    this.text = text;
+    Object.assign(this, { text, isCut });
     let end = Math.min(text.length, this.read + Math.max(SLICE_CHARS, this.tail.length >> 1));
     if (text[end - 1] === "\r" && (end < text.length || !done)) end += end < text.length ? 1 : -1;
     this.tail += text.slice(this.read, end).replace(/\r\n?/g, "\n");
@@ -45,29 +49,35 @@ export class Blocks {
   }
 
   private finish(isWhole: boolean) {
-    this.context.isOpen = false;
-    this.open = this.parse(this.tail);
+    const { isCut } = this;
+    const settled = (text: string) => (isCut ? text.replace(BARE_MARKER, "") : text);
+    Object.assign(this.context, { isOpen: false, isCut });
+    this.open = this.parse(settled(this.tail));
     // A definition changes text that came before it.
-    if (!isWhole && (this.hasDefinitions || this.context.footnotes.size > 0)) {
+    if (!isWhole && (this.hasDefinitions || this.context.footnotes.isUsed)) {
       Object.assign(this, {
         finished: [],
         listStart: null,
         earlierRows: [],
         epoch: this.epoch + 1,
       });
-      this.context = { isOpen: false, footnotes: new Map() };
-      this.open = this.parse(this.text);
+      this.context = { ...newContext(false), isCut };
+      this.open = this.parse(settled(this.text.replace(/\r\n?/g, "\n")));
     }
   }
 
   private parseOpen() {
     // A half-written definition must not be remembered.
     this.context.references = {};
-    const source = this.tail.replace(BARE_MARKER, "$1");
+    const source = this.tail.replace(BARE_MARKER, "");
     this.open = this.parse(source);
     const lines = source.split("\n");
     // A block is finished once the next one's first line is: until then they may still merge.
-    const startsBlock = (token: Token) => token.map && token.map[0] < lines.length - 1;
+    // So may all those since the last blank line, if a formula can still close around them.
+    const blank = lines.slice(0, -1).findLastIndex((line) => !line.trim());
+    const mayClose = source.length < GIANT_CHARS && /\$\$|\\\[/.test(lines.slice(blank + 1).join());
+    const limit = Math.min(lines.length - 1, mayClose ? blank + 2 : lines.length);
+    const startsBlock = (token: Token) => token.map && token.map[0] < limit;
     const at = this.open.findLastIndex((token) => token.level === 0 && startsBlock(token));
     if (at > 0) {
       this.finished.push(this.open.slice(0, at));

@@ -1,51 +1,63 @@
 // Finds formulas, and leaves prices alone.
-import type { MarkdownIt, StateBlock, StateInline } from "markdown-it";
+import type { MarkdownIt, StateBlock, StateCore, StateInline } from "markdown-it";
+import { FORMULAS, HALF_FORMULA, matchAt, NOT_TEX, SURELY_TEX } from "./patterns";
 
-const FORMS: [pattern: RegExp, isDisplay: boolean][] = [
-  [/\$\$([^`]{1,4000}?)\$\$/y, true],
-  // `\[1\]` is an escaped bracket, so a formula needs a sign of being one.
-  [/\\\[(?=[^\]]{0,200}?(?:[\^_=]|\\[a-zA-Z]))([^`]{1,4000}?)\\\]/y, true],
-  [/\\\(([^`]{1,1000}?)\\\)/y, false],
-  // No space inside either dollar, and no word right after the second.
-  [/(?<![\w$])\$(?![\s$])((?:[^$`\n\\]|\\.){1,500}?)(?<![\s(*/-])\$(?![\w{])/y, false],
-];
-const CLOSERS: Record<string, string> = { $$: "$$", "\\[": "\\]" };
+const DISPLAY_OPENER = /\$\$|\\\[/g;
 
-function inline(state: StateInline, silent: boolean) {
+/** The whole formula and its TeX, if one begins here. */
+export function formulaAt(text: string, at: number) {
+  for (const pattern of FORMULAS) {
+    const match = matchAt(pattern, text, at);
+    if (match?.[1]?.trim() && (SURELY_TEX.test(match[0]) || !NOT_TEX.test(match[0]))) return match;
+  }
+  return null;
+}
+
+function formula(state: StateInline, silent: boolean) {
   const char = state.src[state.pos];
-  if (char !== "$" && char !== "\\") return false;
-  for (const [pattern, isDisplay] of FORMS) {
-    pattern.lastIndex = state.pos;
-    const match = pattern.exec(state.src);
-    if (!match?.[1]?.trim() || pattern.lastIndex > state.posMax) continue;
-    if (!silent) {
-      Object.assign(state.push("math", "", 0), { content: match[1], block: isDisplay });
+  const match = (char === "$" || char === "\\") && formulaAt(state.src, state.pos);
+  if (!match || state.pos + match[0].length > state.posMax) return false;
+  if (!silent) {
+    const block = /^(\$\$|\\\[)/.test(match[0]);
+    Object.assign(state.push("math", "", 0), { content: match[1]?.trim(), block });
+  }
+  state.pos += match[0].length;
+  return true;
+}
+
+/** Counts a formula's later lines as indented, so that they go on with its paragraph. */
+function holdTogether(state: StateBlock, line: number, end: number) {
+  const { src, bMarks, eMarks, env } = state;
+  let reach = 0;
+  for (let last = line, read = line; read <= last; read++) {
+    const start = bMarks[read] ?? 0;
+    const text = src.slice(start, eMarks[read]);
+    if (text.search(DISPLAY_OPENER) < 0) continue;
+    for (const { index } of text.matchAll(DISPLAY_OPENER)) {
+      if (start + index < reach) continue;
+      let match = formulaAt(src, start + index);
+      if (env.isOpen || env.isCut) match ??= matchAt(HALF_FORMULA, src, start + index);
+      reach = start + index + (match?.[0].length ?? 0);
+      while (last + 1 < end && (bMarks[last + 1] ?? 0) < reach) {
+        state.sCount[++last] = state.blkIndent + 4;
+      }
     }
-    state.pos = pattern.lastIndex;
-    return true;
   }
   return false;
 }
 
-function block(state: StateBlock, start: number, end: number, silent: boolean) {
-  const line = (at: number) => state.getLines(at, at + 1, state.blkIndent, false).trim();
-  const first = state.src[(state.bMarks[start] ?? 0) + (state.tShift[start] ?? 0)];
-  const closer = (first === "$" || first === "\\") && CLOSERS[line(start)];
-  if (!closer) return false;
-  let close = start + 1;
-  while (close < end && !state.isEmpty(close) && line(close) !== closer) close++;
-  const isClosed = close < end && !state.isEmpty(close);
-  if (!isClosed && !(state.env.isOpen && close === state.lineMax)) return false;
-  if (silent) return true;
-  state.line = Math.min(close + 1, end);
-  Object.assign(state.push(isClosed ? "math" : "code_block", "", 0), {
-    content: state.getLines(start + 1, close, state.blkIndent, false),
-    map: [start, state.line],
-  });
-  return true;
+/** A displayed formula has a line to itself without them. */
+function dropBreaks({ tokens, src }: StateCore) {
+  if (src.search(DISPLAY_OPENER) < 0) return;
+  for (const token of tokens) {
+    token.children &&= token.children.filter(
+      ({ type }, at, all) => type !== "softbreak" || !(all[at - 1]?.block || all[at + 1]?.block),
+    );
+  }
 }
 
 export function math(md: MarkdownIt) {
-  md.inline.ruler.before("escape", "math", inline);
-  md.block.ruler.after("fence", "math", block, { alt: ["paragraph"] });
+  md.block.ruler.before("lheading", "math", holdTogether, { alt: ["paragraph"] });
+  md.inline.ruler.before("escape", "math", formula);
+  md.core.ruler.push("math", dropBreaks);
 }

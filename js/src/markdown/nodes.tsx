@@ -7,8 +7,6 @@ import { CodeBlock } from "./Code";
 import { Formula } from "./Formula";
 import { Picture } from "./Picture";
 
-const OWN_DIRECTION = new Set(["p", "ul", "ol", "blockquote", "table", "h1", "h2", "h3", "h4"]);
-
 /** `isOpen` means that the last token may still grow. */
 export function nodesOf(tokens: Token[], isOpen = false): ComponentChild[] {
   let children: ComponentChild[] = [];
@@ -39,7 +37,6 @@ function container(token: Token, children: ComponentChild[]) {
     const href = String(attributes.href);
     return <ExternalLink href={href}>{children}</ExternalLink>;
   }
-  if (token.level === 0 && OWN_DIRECTION.has(token.tag)) attributes.dir = "auto";
   const element = h(token.tag, attributes, children);
   if (token.tag !== "table") return element;
   return (
@@ -65,7 +62,7 @@ function leaf(token: Token, isOpen: boolean): ComponentChild {
     }
     case "math":
       return <Formula source={token.content} isDisplay={token.block} />;
-    case "reference":
+    case "mark":
       return <sup class="reference">{token.content}</sup>;
     case "image":
       return <Picture url={String(token.attrGet("src"))} label={token.content} />;

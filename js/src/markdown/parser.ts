@@ -1,37 +1,37 @@
 // CommonMark with tables, task lists, footnotes and math. Raw HTML stays text.
-import MarkdownIt, { type Env, type StateCore, type Token } from "markdown-it";
+// agentwidget/render/markdown/ has the same rules for the exports, in files of the same names.
+import MarkdownIt, { type Env, type Token } from "markdown-it";
+import cjkFriendly from "markdown-it-cjk-friendly";
 import { isSafeUrl } from "../ui/ExternalLink";
-import { footnotes } from "./footnotes";
+import { Footnotes, footnotes } from "./footnotes";
+import { layout } from "./layout";
 import { leniency } from "./leniency";
+import { limits } from "./limits";
 import { math } from "./math-rules";
 import { mendEnd } from "./mend";
+import { sources } from "./sources";
 
-export interface Context extends Env {
+interface Context extends Env {
   /** The text's end is still being written. */
   isOpen: boolean;
-  /** Each footnote's number, by its label. */
-  footnotes: Map<string, number>;
+  /** The text ends before its writer meant it to. */
+  isCut: boolean;
+  footnotes: Footnotes;
 }
 
-function markTasks({ tokens }: StateCore) {
-  tokens.forEach((token, at) => {
-    const item = tokens[at - 2];
-    const box = item?.type === "list_item_open" && /^\[([ xX])\] /.exec(token.content);
-    if (box && token.type === "inline") {
-      token.meta = { isChecked: box[1] !== " " };
-      token.content = token.content.slice(4);
-      item.attrSet("class", "task");
-    }
-  });
+export function newContext(isOpen: boolean): Context {
+  return { isOpen, isCut: false, footnotes: new Footnotes() };
 }
 
 function create() {
-  const md = new MarkdownIt({ linkify: true }).use(math).use(footnotes);
+  const md = new MarkdownIt({ linkify: true });
   md.linkify.set({ fuzzyLink: false, fuzzyEmail: false });
   md.validateLink = (url) => isSafeUrl(url) || isInlineImage(url);
-  md.core.ruler.after("block", "mend", mendEnd);
-  md.core.ruler.after("block", "tasks", markTasks);
-  return md.use(leniency);
+  for (const plugin of [cjkFriendly, limits, leniency, math, footnotes, sources, layout]) {
+    md.use(plugin);
+  }
+  md.core.ruler.before("inline", "mend", mendEnd);
+  return md;
 }
 
 let parser: ReturnType<typeof create> | undefined;
