@@ -56,6 +56,8 @@ class Controller:
         start_work: Callable[[Callable[[], None]], object] = _on_own_thread,
     ) -> None:
         self.address = address
+        self.title = ""
+        """The title of the widget that shows the conversation, which heads its exports."""
         self.exchanges = ExchangeLog()
         self.secrets = store.mask.secrets
         self._options = options

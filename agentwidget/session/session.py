@@ -23,6 +23,7 @@ from ..backends.registry import locate
 from ..conversation.decisions import Approve, Decision, Reject, Respond
 from ..conversation.errors import RunFailed, TurnTimeout, UsageError
 from ..conversation.events import Event, TextDelta
+from ..conversation.state import TurnState
 from ..conversation.tool_call import ToolCall
 from ..files.attach import attachments
 from ..render import transcript
@@ -267,13 +268,11 @@ class Session:
 
     def to_markdown(self) -> str:
         """The conversation as Markdown."""
-        now = self._recalled()
-        return transcript.markdown(now.header.target, now.conversation.turns)
+        return transcript.markdown(*self._for_export())
 
     def to_html(self) -> str:
         """The conversation as one self-contained page, with no script and no request."""
-        now = self._recalled()
-        return transcript.page(now.header.target, now.conversation.turns)
+        return transcript.page(*self._for_export())
 
     def close(self) -> None:
         """Stop, and free the session's threads and connections. The turns stay readable."""
@@ -291,6 +290,10 @@ class Session:
 
     def _repr_html_(self) -> str:
         return transcript.excerpt(self._recalled().conversation.turns)
+
+    def _for_export(self) -> tuple[str, tuple[TurnState, ...]]:
+        now = self._recalled()
+        return transcript.heading(self._controller.title, now.header.target), now.conversation.turns
 
     def _turn(self, index: int) -> Turn:
         if index not in self._turns:

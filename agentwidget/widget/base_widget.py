@@ -192,11 +192,18 @@ class BaseWidget(anywidget.AnyWidget):
 
     def _flush(self) -> None:
         if self._is_open:
+            for pane in self._panes:
+                pane.controller.title = self.title
             self._publisher.flush()
             self._keeper.flush()
             with self._status_lock:
                 statuses = {status_of(pane.controller.snapshot()) for pane in self._shown()}
                 self.set_trait("status", min(statuses, key=_STATUSES.index, default="idle"))
+
+    @traitlets.observe("title")
+    def _retitle(self, _change: object) -> None:
+        self._settled_at = -1
+        self._settle()
 
     def _settle(self) -> None:
         """Between turns, bring up to date what a reload or a saved notebook starts from."""

@@ -32,6 +32,8 @@ class Pane:
     def __init__(self, session: Session, wake: Listener, *, is_owned: bool) -> None:
         self.key = next(_keys)
         self.session = session
+        self.exports: dict[str, str] = {}
+        """By format, while the page fetches them."""
         self.controller = controller_of(session)
         self.detach = self.controller.subscribe(wake)
         # A saved conversation contacts nothing until someone continues it.

@@ -278,6 +278,7 @@ class Export(PaneQuery, frozen=True):
     """Asks for the conversation as a file."""
 
     format: Literal["markdown", "html", "test"]
+    piece: Count = 0
 
 
 class Timeline(PaneQuery, frozen=True):

@@ -639,7 +639,7 @@ export type PaneRequest =
   | { type: "held" }
   | { type: "reopen"; sessionId: string }
   | { type: "settings" }
-  | { type: "export"; format: "html" | "markdown" | "test" }
+  | { type: "export"; format: "html" | "markdown" | "test"; piece?: number }
   | { type: "timeline"; turn: number }
   | { type: "span"; turn: number; run: number; span: string }
   | { type: "inspect"; turn: number }

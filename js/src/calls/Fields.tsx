@@ -1,5 +1,4 @@
-import { inRuns } from "../markdown/Code";
-import { highlighted } from "../markdown/highlight";
+import { Highlighted } from "../markdown/Code";
 import type { Field } from "../protocol";
 import { isPlainEnter, TextBox } from "../ui/TextBox";
 import { problemWith, startingText } from "./edits";
@@ -38,7 +37,7 @@ function Value({ field }: { field: Field }) {
         at % 2 ? (
           <mark>{piece}</mark>
         ) : (
-          highlighted(piece, pieces.length > 99 ? "" : language, inRuns)
+          <Highlighted code={piece} language={pieces.length > 99 ? "" : language} />
         ),
       )}
       {ellipsis}

@@ -67,7 +67,7 @@ function PartRow({ pane, turn, part: signal, index, isSaved }: PartProps) {
   else if (part.kind !== "call") {
     drawn = (
       <Answer.Provider value={answer}>
-        <Words part={part} />
+        <Words part={part} isCut={isCut(turn, index)} />
       </Answer.Provider>
     );
   } else if (part.state === "waiting" && isOpen(part) && part.approval.canUndo && !isSaved) {
@@ -86,9 +86,15 @@ function PartRow({ pane, turn, part: signal, index, isSaved }: PartProps) {
   );
 }
 
-function Words({ part }: { part: TextPart | ReasoningPart }) {
+/** Only the last part reads the turn's head, so that the others are not drawn again with it. */
+function isCut(turn: Turn, index: number) {
+  const isLast = index === turn.parts.peek().length - 1;
+  return isLast && ["stopped", "failed"].includes(turn.head.value.status);
+}
+
+function Words({ part, isCut }: { part: TextPart | ReasoningPart; isCut: boolean }) {
   if (!part.text) return null;
-  const words = () => <Markdown text={part.text} done={part.done} />;
+  const words = () => <Markdown text={part.text} done={part.done} isCut={isCut} />;
   if (part.kind === "text") return words();
   return (
     <Fold class="reasoning" summary="Reasoning">
