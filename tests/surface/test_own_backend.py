@@ -1,5 +1,6 @@
 """A backend from outside the package. The manual's own example runs in tests/manual."""
 
+import copy
 import datetime
 
 import pytest
@@ -131,3 +132,22 @@ def test_a_batch_journal_tells_backends_apart(tmp_path):
     ask_many(Fixed("old"), ["a"], journal=tmp_path / "rows.jsonl", version="1")
     with pytest.raises(errors.UsageError, match="different version"):
         ask_many(Fixed("new"), ["a"], journal=tmp_path / "rows.jsonl", version="2")
+
+
+def test_earlier_turns_are_its_own_copies_made_only_when_read(connect, monkeypatch):
+    class Forgetful:
+        def run(self, request):
+            if request.prompt == "meddle":
+                request.earlier[-1].tool_calls[0].arguments.clear()
+                assert request.earlier[1:][0].tool_calls[0].arguments == {}
+            yield events.ToolCalled("c", "count", {"of": len(request.messages)})
+
+    copied, deepcopy = [], copy.deepcopy
+    monkeypatch.setattr(
+        copy, "deepcopy", lambda value, *memo: copied.append(value) or deepcopy(value, *memo)
+    )
+    session = connect(Forgetful())
+    for prompt in ("a", "b", "meddle"):
+        session.ask(prompt)
+    assert [turn.tool_calls[0].arguments["of"] for turn in session.turns] == [1, 2, 3]
+    assert sum(getattr(value, "prompt", "") == "a" for value in copied) <= 1

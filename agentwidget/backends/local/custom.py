@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-import dataclasses
+import functools
 import inspect
 import json
 import reprlib
@@ -16,6 +16,7 @@ from ...conversation import events as ev
 from ...conversation import file_events
 from ...conversation.decisions import DECISION_TYPES
 from ...conversation.errors import RunFailed
+from ...conversation.state import TurnState
 from ..base import Address, Request
 from ..formats.returned_files import split_files, with_files
 from ..options import changed
@@ -59,13 +60,38 @@ class CustomBackend:
             yield from (event,) if is_checked else _checked(event)
 
 
+class _Copies(Sequence[TurnState]):
+    """Turns that are each copied when first read, since most backends read few of them."""
+
+    def __init__(self, shared: Sequence[TurnState]) -> None:
+        self.shared = shared
+        self._copy = functools.cache(lambda at: copy.deepcopy(shared[at]))
+
+    def __len__(self) -> int:
+        return len(self.shared)
+
+    def __getitem__(self, at: Any) -> Any:
+        chosen = range(len(self))[at]
+        return tuple(map(self._copy, chosen)) if isinstance(at, slice) else self._copy(chosen)
+
+
+class _PrivateRequest(Request):
+    """A request whose `messages`, which are new anyway, need no copies of the turns."""
+
+    @property
+    def messages(self) -> list[dict[str, Any]]:
+        shared = getattr(self.earlier, "shared", self.earlier)
+        return Request(**vars(self) | {"earlier": shared}).messages
+
+
 def _private_copy(request: Request) -> Request:
     """Arguments and state are plain dicts and lists, which the log shares."""
-    turn, earlier, state, inputs = copy.deepcopy(
-        (request.turn, request.earlier, request.state, request.options["custom_inputs"])
+    turn, state, inputs = copy.deepcopy(
+        (request.turn, request.state, request.options["custom_inputs"])
     )
     options = changed(request.options, custom_inputs=inputs)
-    return dataclasses.replace(request, turn=turn, earlier=earlier, state=state, options=options)
+    own = {"turn": turn, "earlier": _Copies(request.earlier), "state": state, "options": options}
+    return _PrivateRequest(**vars(request) | own)
 
 
 async def _checked_as_yielded(events: AsyncIterable[Any]) -> AsyncIterator[ev.Event]:
