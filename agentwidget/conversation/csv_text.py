@@ -8,8 +8,12 @@ from __future__ import annotations
 import codecs
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import islice
 
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]|\A\s|\s\Z|\A\Z')
+_START = re.compile(r"(?:sep=([,;\t|])(?=[\r\n]))?[\r\n]+")
+_SAMPLE_CHARS, _SAMPLE_ROWS = 20_000, 20
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n)?")
 _FIELD = r'(?:"([^"]*(?:""[^"]*)*)"|([^{0}\r\n]*))(?:({0})|\r\n?|\n|\Z)'
 
@@ -28,7 +32,7 @@ def quoted(text: str) -> str:
 
 def csv_rows(text: str, delimiter: str = ",") -> Iterator[list[str | None]]:
     """A quote that is out of place is part of its field."""
-    field, at = re.compile(_FIELD.format(delimiter)), 0
+    field, at = re.compile(_FIELD.format(re.escape(delimiter))), 0
     while at < len(text) and (line := _LINE.match(text, at)):
         if '"' not in line[1]:
             at = line.end()
@@ -54,6 +58,19 @@ def decoded(data: bytes) -> str:
         return data.decode("cp1252", "replace")
 
 
-def delimiter_of(text: str) -> str:
-    """The one that splits the header into the most fields."""
-    return max(",;\t", key=lambda each: len(next(csv_rows(text[:10_000], each), [])))
+def sheet_rows(text: str) -> Iterator[list[str | None]]:
+    """The rows of CSV from anywhere, without the blank lines and Excel's `sep=` before them."""
+    start = _START.match(text)
+    text = text[start.end() :] if start else text
+    return csv_rows(
+        text, (start and start[1]) or max(",;\t", key=partial(_fit, text[:_SAMPLE_CHARS]))
+    )
+
+
+def _fit(text: str, delimiter: str) -> tuple[bool, int]:
+    """How well the delimiter splits the first rows: all alike, or at least their header."""
+    rows = islice((row for row in csv_rows(text, delimiter) if row != [None]), _SAMPLE_ROWS)
+    widths = [len(row) for row in rows] or [1]
+    if len(text) == _SAMPLE_CHARS:  # The last row may be cut short.
+        widths = widths[:-1] or widths
+    return min(widths) == max(widths) > 1, widths[0]

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from .column import MIXED, Column, guessed_type
-from .csv_text import csv_rows, decoded, delimiter_of
+from .csv_text import csv_rows, decoded, sheet_rows
 from .json_literals import as_written
 from .sql_values import FLOATS, INTEGERS, TIMESTAMPS, base_type, nanoseconds, value_reader
 
@@ -49,7 +49,7 @@ class Table:
     ) -> Table | None:
         """None if its rows are too unlike. Short ones are filled up, and no field is dropped."""
         text = decoded(data)
-        header, *rows = [*csv_rows(text, "," if schema else delimiter_of(text))] or [[]]
+        header, *rows = [*(csv_rows if schema else sheet_rows)(text)] or [[]]
         if len(header) > 1:
             rows = [row for row in rows if row != [None]]
         width = max(map(len, [header, *rows]))

@@ -137,3 +137,9 @@ def test_the_suggestions_lead_to_an_answer_about_a_table(demo):
     average, chart = demo.ask("Ask about a table").suggestions
     assert "**77.28**" in demo.ask(average).text
     assert "| delivered | 197.5 |" in (turn := demo.ask(chart)).text and turn.artifacts
+
+
+def test_it_reads_a_spreadsheets_csv_and_adds_up_groups(connect):
+    sales = {"sales.csv": b"city;units\nOslo;3\nRome;4\nOslo;2\n"}
+    turn = connect("demo").ask("Which city has the most units?", files=sales)
+    assert turn.tables[0].rows == [["Oslo", "5"], ["Rome", "4"]]

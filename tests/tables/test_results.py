@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from agentwidget import Session
+from agentwidget.conversation.file import File
 from agentwidget.errors import UsageError
 from tests.browser.puppet import used
 
@@ -131,9 +132,21 @@ def test_a_frame_keeps_its_types_through_save_and_load(tmp_path):
     ],
 )
 def test_a_csv_file_from_a_spreadsheet(data):
-    from agentwidget.conversation.file import File
-
     expected = pd.DataFrame({"name": ["Zoë", "Al"], "n": pd.array([1, None], "Int64")})
     pd.testing.assert_frame_equal(File.of("a.csv", "text/csv", data).to_pandas(), expected)
     with pytest.raises(UsageError, match="not a CSV"):
         File.of("a.png", "image/png", data).to_pandas()
+
+
+@pytest.mark.parametrize(
+    ("data", "columns"),
+    [
+        (b"last, first, middle\tn\nLee, Al\t1\n", ["last, first, middle", "n"]),
+        (b"price, net;n\n1;1\n", ["price, net", "n"]),
+        (b"sep=|\r\na,b|n\r\nx,y|1\r\n", ["a,b", "n"]),
+        (b"\r\n\r\na,n\r\nx,1\r\n", ["a", "n"]),
+    ],
+)
+def test_a_spreadsheets_header_and_delimiter_are_found(data, columns):
+    frame = File.of("a.csv", "text/csv", data).to_pandas()
+    assert (list(frame.columns), frame["n"].tolist()) == (columns, [1])

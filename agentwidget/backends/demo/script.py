@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import csv
 import json
 import re
 import uuid
@@ -126,24 +124,18 @@ class _Script:
     def _earlier_table(self, *, wants_chart: bool) -> Table | None:
         """The conversation's latest table, if the prompt asks something of it."""
         files = [f for turn in self._request.earlier for f in (*turn.attachments, *turn.artifacts)]
-        with contextlib.suppress(csv.Error):
-            for table in map(Table, list(filter(questions.is_table, files))[-1:]):
-                return table if wants_chart or table.question_in(self._request.prompt) else None
+        for table in map(Table, [file for file in files if file.is_csv][-1:]):
+            return table if wants_chart or table.question_in(self._request.prompt) else None
         return None
 
     def _answer_about(self, files: Sequence[File], *, wants_chart: bool) -> Iterator[ev.Event]:
         for file in files:
-            name = questions.plain(file.name)
-            if not questions.is_table(file):
+            if file.is_csv and (table := Table(file)).columns:
+                yield from self._answer_from(table, wants_chart=wants_chart)
+            else:
+                name = questions.plain(file.name)
                 size = f"{file.mime_type}, {len(file.data):,} bytes"
                 yield from self._say(f"I got {name} ({size}). With no model, I read only tables.")
-                continue
-            try:
-                table = Table(file)
-            except csv.Error as error:
-                yield from self._say(f"I cannot read {name} as a table: {error}.")
-            else:
-                yield from self._answer_from(table, wants_chart=wants_chart)
 
     def _answer_from(self, table: Table, *, wants_chart: bool) -> Iterator[ev.Event]:
         question, file, id = table.question_in(self._request.prompt), table.file, _call_id()

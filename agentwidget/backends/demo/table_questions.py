@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import re
 import statistics
 from collections import defaultdict
@@ -11,9 +9,10 @@ from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from ...conversation.file import File
+from ...conversation.csv_text import csv_line
+from ...conversation.file import CSV, File
+from ...conversation.tables import file_table
 
-_DELIMITERS = {"text/csv": ",", "text/tab-separated-values": "\t"}
 _NUMBER = re.compile(r"[-+]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE][-+]?\d{1,2})?", re.ASCII)
 _MISSING = ("", "nan", "null", "none")
 _MEASURES: dict[str, tuple[str, Callable[[list[Decimal]], Any]]] = {
@@ -40,11 +39,9 @@ class Table:
     """A CSV file's rows, and those of its columns that hold numbers."""
 
     def __init__(self, file: File) -> None:
-        """Raises `csv.Error` if it cannot be read."""
-        self.file = file
-        text = io.StringIO(file.data.decode("utf-8-sig", "replace"), newline="")
-        reader = csv.DictReader(text, delimiter=_DELIMITERS[file.mime_type], restval="")
-        self.columns, self.rows = list(reader.fieldnames or ()), list(reader)
+        self.file, table = file, file_table(file)
+        self.columns, rows = (table.columns, table.rows) if table else ([], [])
+        self.rows = [{n: text or "" for n, text in zip(self.columns, r, strict=True)} for r in rows]
         self.numeric = [name for name in self.columns if self._is_numeric(name)]
         self._labels = [name for name in self.columns if name not in self.numeric]
 
@@ -62,6 +59,8 @@ class Table:
             return None
         if measure == "count" and column and not re.search(r"\brows?\b", before):
             measure = "sum"  # As in "How many units?"
+        if not by and re.search(r"\b(most|least)\b", before) and (group := self._group_in(before)):
+            measure, by = "sum" if column else "count", group  # "Which city has the most units?"
         column = column or self.default_column
         return Question(measure or "sum", column, by) if column else Question("count", None, by)
 
@@ -102,20 +101,19 @@ class Table:
             for name in self.numeric[:_MOST_ROWS]
         ]
 
+    def _group_in(self, prompt: str) -> str | None:
+        """The column of labels that the prompt names, if some rows share a label."""
+        name = _named(self._labels, prompt)
+        return name if name and len({row[name] for row in self.rows}) < len(self.rows) else None
+
     def _is_numeric(self, column: str) -> bool:
         texts = [t for row in self.rows if (t := row[column].strip()).lower() not in _MISSING]
         return bool(texts) and all(map(_NUMBER.fullmatch, texts))
 
 
-def is_table(file: File) -> bool:
-    return file.mime_type in _DELIMITERS
-
-
 def csv_file(name: str, records: Sequence[dict[str, Any]]) -> File:
-    writer = csv.DictWriter(text := io.StringIO(), list(records[0]), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(records)
-    return File.of(name, "text/csv", text.getvalue().encode())
+    lines = (csv_line(map(str, row)) for row in (records[0], *map(dict.values, records)))
+    return File.of(name, CSV, "".join(f"{line}\n" for line in lines).encode())
 
 
 def title_of(question: Question) -> str:
