@@ -27,20 +27,23 @@ def table_view(
 ) -> TableResult:
     """The rows at these positions, or the first ones. The longest values are cut to fit `room`."""
     rows = range(len(table.rows))[:FIRST_ROWS] if rows is None else rows
-    lines = [
-        ["" if cell is None else as_written(cell) for cell in line[:_MOST_COLUMNS]]
-        for line in (table.columns, *map(table.rows.__getitem__, rows))
-    ]
-    lengths = sorted(len(text) for line in lines for text in line)
+    names = table.columns[:_MOST_COLUMNS]
+    lines = [table.rows[at][:_MOST_COLUMNS] for at in rows]
+    null = None if table.is_typed else ""  # In other CSV, a blank may be either.
+    texts = [[null if cell is None else as_written(cell) for cell in line] for line in lines]
+    lengths = sorted(len(text or "") for line in (names, *texts) for text in line)
     longest = _fair_share(lengths, min(max(room, _READABLE_CHARS * len(lengths)), MOST_CHARS))
     longest = longest if room >= MOST_CHARS else min(longest, _USUAL_CHARS)
-    names, *shown = ([t if len(t) <= longest else f"{t[:longest]}…" for t in x] for x in lines)
+
+    def cut(text: str) -> str:
+        return text if len(text) <= longest else f"{text[:longest]}…"
+
     width = len(table.columns)
     narrowed = width > len(names) and f"These are the first {len(names)} of {width:,} columns."
     return TableResult(
-        columns=names,
-        rows=shown,
-        rest=len(table.rows) - len(shown),
+        columns=list(map(cut, names)),
+        rows=[[text and cut(text) for text in line] for line in texts],
+        rest=len(table.rows) - len(texts),
         is_cut=bool(lengths) and lengths[-1] > longest,
         note="\n".join(n for n in (table.caption, table.shortfall, narrowed) if n) or None,
         numeric=[column.is_number for column in table.schema[:_MOST_COLUMNS]],
@@ -52,7 +55,7 @@ def file_preview(file: File) -> TableResult | None:
 
     def make() -> TableResult | None:
         table = cached_file_table(file)
-        return table_view(table) if table else None
+        return table_view(table) if table and table.columns else None
 
     def weigh(view: TableResult | None) -> int:
         return FIRST_CHARS + (sum(map(len, view.rows)) * _READABLE_CHARS if view else 0)

@@ -143,3 +143,12 @@ def test_a_table_that_the_kernel_lacks_is_refused():
                 page.request("tableorder", source=other, sort=None)
         with pytest.raises(Refused, match="no such column"):
             page.request("tableorder", source=source, sort={"column": 2, "descending": False})
+
+
+def test_a_null_is_told_from_empty_text_where_the_source_can(show):
+    assert show(pd.DataFrame({"a": [None, ""]})).first["rows"] == [[None], [""]]
+    assert show("a,b\n,x\n").first["rows"] == [["", "x"]]
+
+
+def test_a_table_with_no_columns_is_not_drawn(show):
+    assert show(pd.DataFrame()).first is None

@@ -18,7 +18,7 @@ export function fromBase64(text: string) {
 export function toBase64(blob: Blob) {
   return new Promise<string>((resolve, reject) => {
     const reader = new FileReader();
-    reader.onload = () => resolve((reader.result as string).split(",")[1] ?? "");
+    reader.onload = () => resolve((reader.result as string).split(",")[1] as string);
     reader.onerror = () => reject(reader.error);
     reader.readAsDataURL(blob);
   });

@@ -20,8 +20,8 @@ export function KernelTable({ pane, source, name, first }: Props) {
   const { choice, choose, heading } = useChoice(first.rows.length);
   const [page, setPage] = useState<TableResult>();
   const { columns, rows, numeric, note, isCut } = page ?? first;
-  const style = (at: number, text: string) =>
-    `${text.length > SHORT_CHARS ? "long" : "short"} ${numeric[at] ? "number" : ""}`;
+  const style = (at: number, text: string | null) =>
+    `${text?.[SHORT_CHARS] ? "long" : text === null ? "null" : "short"} ${numeric[at] ? "number" : ""}`;
   return (
     <div class="table-frame data">
       <Scroller class="table">
@@ -51,7 +51,7 @@ export function KernelTable({ pane, source, name, first }: Props) {
         source={() => source}
         total={first.rows.length + first.rest}
       />
-      {rows.length === 0 && <p class="muted">No rows.</p>}
+      {!rows[0] && <p class="muted">No rows.</p>}
       {note && <p class="muted">{note}</p>}
     </div>
   );

@@ -6,5 +6,5 @@ import { KernelTable } from "./KernelTable";
 export function TableFile({ pane, file }: { pane: Pane; file: FileView }) {
   const { digest, name, table } = file;
   const source = { in: "file", digest } as const;
-  return table && <KernelTable key={digest} first={table} {...{ pane, source, name }} />;
+  return table && <KernelTable first={table} {...{ pane, source, name }} />;
 }
