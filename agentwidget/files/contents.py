@@ -36,14 +36,11 @@ def checked(name: str | None, data: bytes) -> File:
     shown = name or "The file"
     if claimed := name and type_named(name):
         return File.of(shown, claimed.mime_type, _as(claimed, shown, data))
-    if kind := type_within(data):
-        data = _as(kind, shown, data)
-    else:
-        try:
-            data, kind = _as(TEXT, shown, data), TEXT
-        except _NotText:
-            return File.of(name or "file.bin", UNKNOWN, data)
-    return File.of(name or kind.default_name, kind.mime_type, data)
+    _require_size(shown, data)
+    kind = type_within(data) or (TEXT if _is_readable(data) else None)
+    if kind is None:
+        return File.of(name or "file.bin", UNKNOWN, data)
+    return File.of(name or kind.default_name, kind.mime_type, _as(kind, shown, data))
 
 
 def rechecked(file: File) -> File:
@@ -55,8 +52,12 @@ def rechecked(file: File) -> File:
     return replace(file, name=name, data=sent.data, digest=sent.digest)
 
 
-class _NotText(UsageError):
-    """The bytes are in no encoding that can be told from them."""
+def _is_readable(data: bytes) -> bool:
+    try:
+        _utf8("", data)
+    except UsageError:
+        return False
+    return True
 
 
 def _require_size(name: str, data: bytes) -> None:
@@ -91,12 +92,13 @@ def _utf8(name: str, data: bytes) -> bytes:
         text = data.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise _NotText(
+        raise UsageError(
             f"{name} is not valid {encoding.upper()} text, from line {line}. It may be in another "
-            "encoding, such as Windows-1252, or not be text. Save it as UTF-8."
+            "encoding, such as Windows-1252, or not be text. Save it as UTF-8, which Excel "
+            'calls "CSV UTF-8".'
         ) from None
     if "\0" in text:
-        raise _NotText(
+        raise UsageError(
             f"{name} is not UTF-8 text: it has NUL bytes, as binary files do, and UTF-16 with no "
             "byte-order mark. Save it as UTF-8."
         )

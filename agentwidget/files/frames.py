@@ -58,7 +58,12 @@ def frame_file(frame: Any, name: str, *, to_send: bool) -> File:
     if to_send and not every:
         raise UsageError(f"{name} is empty: it has no columns. Attach a table that has some.")
     room, widest = (SENT_BYTES, SENT_COLUMNS) if to_send else (FILE_BYTES, _KEPT_COLUMNS)
-    columns, lines, longest = _fitted(every, height, room, widest)
+    try:
+        columns, lines, longest = _fitted(every, height, room, widest)
+    except (ArithmeticError, ValueError) as error:  # Such as a date after the year 9999.
+        raise UsageError(
+            f"{name} has a value that cannot be written ({error}). Convert its column to text."
+        ) from error
     count = max(0, len(lines) - 1)
     name = name if name.lower().endswith(".csv") else f"{name}.csv"
     note = _note(count, height, len(columns), len(every), longest)

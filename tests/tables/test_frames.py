@@ -165,3 +165,9 @@ def test_what_cannot_be_sent_says_what_to_do():
         with pytest.raises(UsageError, match=advice):
             sent(frame)
     assert not any(map(is_frame, [pd.DataFrame, np.ones(2), type("DataFrame", (), {})()]))
+
+
+def test_a_value_that_python_cannot_hold_is_refused_by_name():
+    far = pa.table({"at": pa.array([2**40], pa.timestamp("s"))})
+    with pytest.raises(UsageError, match="far has a value that cannot be written"):
+        frame_file(far, "far", to_send=True)
