@@ -17,7 +17,7 @@ import msgspec
 
 from . import file_events
 from .events import Event
-from .file import File
+from .file import File, Numbering
 from .file_names import safe_name, split_suffix
 from .json_literals import as_written, parsed
 from .limits import NESTING
@@ -112,13 +112,11 @@ class DistinctFiles(dict[str, File]):
     """Files by digest. Those that differ but share a name are numbered."""
 
     def __init__(self) -> None:
-        self._counts: dict[str, int] = {}
+        self._numbered = Numbering()
 
     def add(self, file: File) -> File:
         if file.digest not in self:
-            count = self._counts[file.name] = self._counts.get(file.name, 0) + 1
-            name = f"-{count}".join(split_suffix(file.name)) if count > 1 else file.name
-            self[file.digest] = msgspec.structs.replace(file, name=name)
+            self[file.digest] = self._numbered(file)
         return self[file.digest]
 
     def produced(self, file: File) -> list[Event]:

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-__lazy_modules__ = ["agentwidget.conversation.table"]
+__lazy_modules__ = ["agentwidget.conversation.file_names", "agentwidget.conversation.table"]
 
 import hashlib
+import itertools
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from .column import Column
 from .content import FileContent
 from .errors import UsageError
+from .file_names import split_suffix
 from .table import Table
 
 CSV = "text/csv"
@@ -63,3 +67,24 @@ class File(Struct, frozen=True, gc=False):
 
     def __repr__(self) -> str:
         return f"File({self.name!r}, {self.mime_type!r}, {len(self.data):,} bytes)"
+
+
+class Numbering:
+    """Numbers the files that differ but share a name, so that saving them all loses none."""
+
+    def __init__(self) -> None:
+        self._given: dict[tuple[str, str], str] = {}
+        self._taken: set[str] = set()
+        self._next: dict[str, Iterator[str]] = {}
+
+    def __call__(self, file: File) -> File:
+        if (key := (file.name, file.digest)) not in self._given:
+            names = self._next.setdefault(file.name, _names_after(file.name))
+            self._given[key] = next(name for name in names if name not in self._taken)
+            self._taken.add(self._given[key])
+        return replace(file, name=self._given[key])
+
+
+def _names_after(name: str) -> Iterator[str]:
+    yield name
+    yield from (f"-{number}".join(split_suffix(name)) for number in itertools.count(2))

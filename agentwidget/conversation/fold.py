@@ -99,6 +99,8 @@ class Fold:
                 self._set_call(signal.key, note=signal.note)
             case ev.FeedbackProgressed():
                 self._set(feedback_progress=signal.progress)
+            case ev.FilesLeftOut():
+                self._set(files_note=signal.note)
 
     def files_of(self, event: ev.ToolReturned | ev.ResultRevised) -> tuple[File, ...]:
         beside = map(self._file, event.files) if isinstance(event, ev.ToolReturned) else ()

@@ -5,7 +5,6 @@ An attachment whose type `is_text` (in conversation/media_types.py) holds UTF-8.
 
 from __future__ import annotations
 
-import itertools
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -14,7 +13,7 @@ from msgspec.structs import replace
 
 from ..conversation import limits
 from ..conversation.errors import UsageError
-from ..conversation.file import File
+from ..conversation.file import File, Numbering
 from ..conversation.file_names import safe_name, split_suffix
 from ..conversation.media_types import type_named, type_within
 from .contents import checked, rechecked
@@ -39,13 +38,7 @@ def attachment(value: Any, name: str | None = None) -> File:
 
 def together(files: Iterable[File]) -> list[File]:
     """One prompt's files. Those that share a name but differ are numbered."""
-    digests: dict[str, str] = {}
-    named = []
-    for file in files:
-        stem, suffix = split_suffix(file.name)
-        names = itertools.chain([file.name], (f"{stem}-{n}{suffix}" for n in itertools.count(2)))
-        name = next(name for name in names if digests.setdefault(name, file.digest) == file.digest)
-        named.append(replace(file, name=name))
+    named = list(map(Numbering(), files))
     limits.require_files_fit(sum(len(file.data) for file in named))
     return named
 

@@ -82,8 +82,8 @@ def test_model_servings_limit_refuses_new_files_and_drops_the_oldest(start):
         with pytest.raises(errors.UsageError, match="4 MB in a request"):
             session.ask("Why?", files=files)
     assert agent.requests == []
-    session.ask("One", files=[first])
-    session.ask("Two", files=[second])
+    assert session.ask("One", files={"one.png": first}).notice is None
+    assert "did not get one.png this time" in session.ask("Two", files=[second]).notice
     items = agent.requests[-1]["messages"]
     assert files_of({"input": items}) == [second] and "no room" in items[0]["content"]
 
@@ -163,3 +163,14 @@ def test_a_backend_gets_refuses_and_yields_files(connect, tmp_path):
     turn = Session.load(tmp_path / "chat.jsonl").turns[-1]
     assert [file.name for file in turn.artifacts] == ["table.csv", "image.png"]
     assert turn.tool_calls[0].output == {"rows": "[table.csv]"}
+
+
+def test_different_artifacts_of_one_turn_have_different_names(connect):
+    class Plotter:
+        def run(self, request):
+            for seed in (1, 2, 1):
+                yield events.ToolCalled(f"c{seed}", "plot", {})
+                yield events.ToolReturned(f"c{seed}", picture(8, seed=seed))
+
+    names = [file.name for file in connect(Plotter()).ask("Plot").artifacts]
+    assert names == ["image.png", "image-2.png", "image.png"]

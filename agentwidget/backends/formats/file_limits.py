@@ -5,12 +5,13 @@ from __future__ import annotations
 import dataclasses
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ...conversation.errors import UsageError
+from ...conversation.events import FilesLeftOut
 from ...conversation.file import File
 from ...conversation.parts import Call
 from ...conversation.state import TurnState
@@ -20,6 +21,8 @@ from ..file_parts import PICTURES, SOUNDS, goes_as_text, left_out, sent_attachme
 _MB = 2**20
 _FOR_THE_REST = 50_000
 """Bytes kept free for the tools' definitions, the options and the JSON around it all."""
+_NO_ROOM = "the request has no room for it"
+_MOST_NAMES = 3
 _OFFICE = "application/vnd.openxmlformats-officedocument."
 _PDF = "application/pdf"
 
@@ -78,6 +81,22 @@ class FileLimits(Struct, frozen=True):
         earlier = fitted[:0:-1] if len(turns) > 1 else request.earlier
         return dataclasses.replace(request, turn=fitted[0], earlier=earlier)
 
+    def crowded_out(
+        self, request: Request, *, with_results: bool = False
+    ) -> Iterator[FilesLeftOut]:
+        """Tells the person of the files that `fitted` has no room for, as it tells the agent."""
+        if self.request_mb == math.inf:
+            return
+        turns = self.fitted(request, with_results=with_results).turns_to_send
+        files = (file for turn in turns for file in (*turn.attachments, *turn.artifacts))
+        if names := [file.name for file in files if file == left_out(file, _NO_ROOM)]:
+            rest = len(names) - _MOST_NAMES
+            shown = ", ".join(names[:_MOST_NAMES]) + f" and {rest} more" * (rest > 0)
+            yield FilesLeftOut(
+                f"The agent did not get {shown} this time, as its server takes only "
+                f"{self.request_mb:g} MB in a request. To ask about a file again, attach it again."
+            )
+
     @property
     def _room(self) -> float:
         return self.request_mb * _MB - _FOR_THE_REST
@@ -118,7 +137,7 @@ class _Room:
     def _attachment(self, file: File) -> File:
         if self._limits.refusal(file):
             return left_out(file, "this agent cannot take it")
-        return file if self.takes([file]) else left_out(file, "the request has no room for it")
+        return file if self.takes([file]) else left_out(file, _NO_ROOM)
 
     def _result(self, file: File) -> File:
         return file if goes_as_text(file) else self._attachment(file)

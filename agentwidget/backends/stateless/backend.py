@@ -50,7 +50,8 @@ class StatelessBackend:
     files: FileLimits = ANY_FILE
 
     def run(self, request: Request) -> Iterator[ev.Output]:
-        return with_continuations(request, self.body, self._post)
+        yield from self.files.crowded_out(request)
+        yield from with_continuations(request, self.body, self._post)
 
     def _post(self, request: Request, body: dict[str, Any]) -> Generator[ev.Output, None, None]:
         return self.send(request, body, self.format.reader())

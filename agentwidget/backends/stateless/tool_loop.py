@@ -94,6 +94,7 @@ class _Loop:
         """Gives the calls that need no decision. None is shown before the answer is whole."""
         request = self._so_far.request()
         body = self._post.body(request, self._model)
+        yield from self._post.files.crowded_out(request, with_results=True)
         reader, note = self._post.format.reader(), self._so_far.events.append
         held: list[ev.ToolCalled] = []
         yield ev.Sending()
