@@ -132,7 +132,7 @@ def test_the_page(genie, can_edit):
         page.send("Revenue by region")
         page.wait_until(lambda: page.turns and page.turns[0]["head"]["status"] == "completed")
         _, call, _ = page.turns[0]["parts"]
-        assert call["isFeatured"] and call["result"]["rows"][2] == ["West", "", ""]
+        assert call["isFeatured"] and call["result"]["rows"][2] == ["West", None, None]
         assert "cut at 3 rows" in call["result"]["note"]
         assert page.turns[0]["head"]["suggestions"] == SUGGESTED
         with pytest.raises(Refused, match="agent keeps the history"):
