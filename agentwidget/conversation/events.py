@@ -446,7 +446,13 @@ class TraceAttached(Struct, frozen=True):
     trace: Any
 
 
-Signal = Waiting | Working | PolicyFailed | FeedbackProgressed | TraceAttached
+class FilesLeftOut(Struct, frozen=True):
+    """The request had no room for some earlier files. `note` says which."""
+
+    note: str
+
+
+Signal = Waiting | Working | PolicyFailed | FeedbackProgressed | TraceAttached | FilesLeftOut
 
 CallEvent = ToolCalled | ApprovalRequested | ToolReturned
 """The events to which the conversation adds their call's key."""

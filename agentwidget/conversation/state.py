@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from . import events as ev
 from .content import Content, text_in
-from .file import File
+from .file import File, Numbering
 from .logins import how_to_sign_in, is_consent, logins_for
 from .parts import Artifact, Call, Part, Text
 
@@ -53,6 +53,7 @@ class TurnState(Struct, frozen=True, gc=False):
         calls: The calls among `parts`, by key.
         detached: The client has left, but the run may go on at the server.
         elsewhere: Another copy of the conversation may have carried it further.
+        files_note: Says which earlier files the agent did not get with it.
         reached: The agent had its prompt, whatever came of that.
         retries: The index of the turn whose prompt it asks again.
         superseded: A retry or a revised prompt replaced it, so the agent no longer sees it.
@@ -87,6 +88,7 @@ class TurnState(Struct, frozen=True, gc=False):
     suggestions: tuple[str, ...] = ()
     rateable: ev.Rateable | None = None
     attachments: tuple[File, ...] = ()
+    files_note: str | None = None
 
     @property
     def prompt(self) -> str:
@@ -112,7 +114,7 @@ class TurnState(Struct, frozen=True, gc=False):
         for part in self.parts:
             if not isinstance(part, Text):
                 files += [part.file] if isinstance(part, Artifact) else part.files
-        return files
+        return list(map(Numbering(), files))
 
     @property
     def tool_calls(self) -> list[Call]:
@@ -170,7 +172,7 @@ class TurnState(Struct, frozen=True, gc=False):
                 "`mcp_approval_request` item."
             )
         if self.calls or self.text.strip() or self.artifacts:
-            return None
+            return self.files_note
         if self.unknown_events:
             return (
                 "The agent sent no answer, only data that has no meaning here. It is under "

@@ -100,7 +100,7 @@ class TableResult(Data, frozen=True, tag="table"):
     """
 
     columns: list[str]
-    rows: list[list[str]]
+    rows: list[list[str | None]]
     rest: int
     is_cut: bool
     note: str | None

@@ -44,7 +44,7 @@ export interface TextResult {
 export interface TableResult {
   type: "table";
   columns: string[];
-  rows: string[][];
+  rows: (string | null)[][];
   rest: number;
   isCut: boolean;
   note: string | null;
