@@ -116,6 +116,9 @@ class _ArrowColumn:
         if self._kind == "Time":
             is_polars = series.implementation.is_polars()
             series = series.dt.to_string("%T%.f") if is_polars else series.cast(narwhals.String)
+        if self._kind in ("List", "Array", "Struct") and series.implementation.is_polars():
+            native = series.to_native()
+            series = native.cast(_with_times_as_text(native.dtype))
         values = series.to_list()
         is_single = self._kind == "Float32"
         return list(map(value_text, map(shortest_single, values) if is_single else values))
@@ -137,6 +140,20 @@ class _ArrowColumn:
             is_nullable = dtype.is_integer() and series.null_count() > 0
             return Column(_sql_type(dtype), kind if is_nullable else kind.lower())
         return Column(_sql_type(dtype) or value_type(series.to_list()))
+
+
+def _with_times_as_text(dtype: Any) -> Any:
+    """A nested Polars type in which nanoseconds outlive `to_list`."""
+    import polars
+
+    if isinstance(dtype, polars.List):
+        return polars.List(_with_times_as_text(dtype.inner))
+    if isinstance(dtype, polars.Array):
+        return polars.Array(_with_times_as_text(dtype.inner), dtype.size)
+    if isinstance(dtype, polars.Struct):
+        return polars.Struct({f.name: _with_times_as_text(f.dtype) for f in dtype.fields})
+    is_fine = isinstance(dtype, polars.Datetime) and dtype.time_unit == "ns"
+    return polars.String if is_fine else dtype
 
 
 def _with_nanoseconds(moment: Any, count: int | None) -> str | None:

@@ -171,3 +171,8 @@ def test_a_value_that_python_cannot_hold_is_refused_by_name():
     far = pa.table({"at": pa.array([2**40], pa.timestamp("s"))})
     with pytest.raises(UsageError, match="far has a value that cannot be written"):
         frame_file(far, "far", to_send=True)
+
+
+def test_nanoseconds_within_a_polars_list_are_sent():
+    moments = pl.Series("at", [[MOMENT]]).cast(pl.List(pl.Datetime("ns")))
+    assert b"00:00:00.123456789" in frame_file(moments, "table", to_send=True).data
