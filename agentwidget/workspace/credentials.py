@@ -19,6 +19,7 @@ from ..transport.run_context import RunContext
 from . import refusals
 from .notebook import in_notebook
 from .signin import SignIn
+from .visitor import is_visitors
 
 if TYPE_CHECKING:
     from databricks.sdk.config import Config
@@ -140,7 +141,7 @@ class AppCredentials(_OAuthCredentials):
         return {"Authorization": self._sign_in.headers()["Authorization"]}
 
     def refusal(self, status: int, cause: str) -> str:
-        if status == 403 or refusals.advice_for(cause):
+        if status == 403 or refusals.advice_for(cause) or is_visitors(self._sign_in.config.token):
             return super().refusal(status, cause)
         if _is_personal(self._sign_in.config):
             return self._needs_oauth(_NO_PERSONAL_TOKEN)
@@ -182,7 +183,8 @@ class DataPlaneCredentials(_OAuthCredentials):
 
 
 def _is_oauth(config: Config) -> bool:
-    return config.auth_type not in _NOT_OAUTH or bool(_JWT.fullmatch(config.token or ""))
+    is_oauth_token = is_visitors(config.token) or bool(_JWT.fullmatch(config.token or ""))
+    return config.auth_type not in _NOT_OAUTH or is_oauth_token
 
 
 def _is_personal(config: Config) -> bool:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ..transport.failures import answered
 from .notebook import in_notebook
+from .visitor import EXPIRED, NOT_PERMITTED, is_visitors
 
 if TYPE_CHECKING:
     from databricks.sdk.config import Config
@@ -38,7 +39,9 @@ def refusal(config: Config, status: int, cause: str, permission: str) -> str:
     if not advice and (status != 403 or _BAD_TOKEN.search(cause)):
         said = answered(status, cause)
         return f"Databricks did not accept your sign-in {said} {_sign_in_again(config)}"
-    if not advice:
+    if is_visitors(config.token):
+        advice = f"{NOT_PERMITTED} {advice or f'It takes {permission}.'}"
+    elif not advice:
         advice = f"You need {permission}: ask its owner or an admin."
         if not cause:
             advice += f" If you have it, your token has expired. {_sign_in_again(config)}"
@@ -57,6 +60,8 @@ def how_to_get_oauth(config: Config) -> str:
 
 
 def _sign_in_again(config: Config) -> str:
+    if is_visitors(config.token):
+        return EXPIRED
     if config.auth_type == "oauth-m2m":
         return "Check that the service principal belongs to this workspace, then retry."
     if in_notebook(config):

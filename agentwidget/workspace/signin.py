@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable
 from concurrent import futures
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..conversation.errors import RequestError, SignInError
 from ..private_api import custom_headers, init_auth
@@ -19,6 +19,7 @@ from .identity import WorkspaceClient
 from .notebook import on_runtime
 from .refusals import AS_SERVICE_PRINCIPAL
 from .targets import origin_of
+from .visitor import APP_IDENTITY_VARIABLE, NO_TOKEN, lacks_token, visitor_token
 
 if TYPE_CHECKING:
     from databricks.sdk.config import Config
@@ -77,9 +78,16 @@ def _place(config: Config) -> tuple[str, str | None]:
 
 
 def load_config(profile: str | None, file: str | None = None) -> Config:
-    """Sign in the way every Databricks tool does: profile, environment or notebook."""
+    """Sign in the way every Databricks tool does: profile, environment or notebook.
+
+    In an app's page, the visitor's own token comes before the environment.
+    """
     from databricks.sdk.config import Config
 
+    if profile is None and lacks_token():
+        raise SignInError(f"{NO_TOKEN} To act as the app instead, set {APP_IDENTITY_VARIABLE}=1.")
+    token = visitor_token() if profile is None else None
+    as_visitor: dict[str, Any] = {"token": token, "auth_type": "pat"} if token else {}
     return _from_sdk(
         lambda: Config(
             profile=profile,
@@ -87,6 +95,7 @@ def load_config(profile: str | None, file: str | None = None) -> Config:
             product="agentwidget",
             retry_timeout_seconds=1,
             http_timeout_seconds=3,
+            **as_visitor,
         )
     )
 
