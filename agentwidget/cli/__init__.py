@@ -1,1 +1,1 @@
-"""The `agentwidget` command, and the doctor that it runs."""
+"""The `agentwidget` command, with the doctor and the server that it runs."""

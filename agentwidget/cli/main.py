@@ -1,4 +1,4 @@
-"""The `agentwidget` command. It exits with 0 if all passed, 1 if a step failed, 2 if misused."""
+"""The `agentwidget` command. It exits with 0 if all went well, 1 if not, 2 if misused."""
 
 from __future__ import annotations
 
@@ -13,15 +13,19 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..backends.options import Options, definitions
-from ..conversation.errors import UsageError
+from ..conversation.errors import AgentError, UsageError
 from .doctor import TIMEOUT_S, examine
 from .report import Report
+from .serve import command as serve
 from .step import Step
 
-_TEXT_OPTIONS = ("profile", "protocol", "mode", "model", "actor", "tracking_uri", "experiment")
+_TEXT_OPTIONS = ("profile", "protocol", "mode", "model", "tracking_uri", "experiment")
 _JSON_OPTIONS = ("headers", "custom_inputs", "parameters", "databricks_options")
-_OPTIONS = (*_TEXT_OPTIONS, *_JSON_OPTIONS)
-_KEYWORD = re.compile(rf"\b({'|'.join(_OPTIONS)}|ask|timeout|show_names)=(True|(?=[\"{{]))?")
+_OPTIONS = {
+    "doctor": (*_TEXT_OPTIONS, "actor", *_JSON_OPTIONS),
+    "serve": (*_TEXT_OPTIONS, "system", *_JSON_OPTIONS),
+}
+_OTHER_FLAGS = {"doctor": ("ask", "timeout", "show_names"), "serve": ()}
 _INTERRUPTED = 130
 
 
@@ -30,7 +34,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
     given = parser.parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A server's words may not fit the console.
         sys.stdout.reconfigure(errors="replace")
-    options = {name: getattr(given, name) for name in _OPTIONS}
+    named = _OPTIONS[given.command]
+    options = {name: value for name in named if (value := getattr(given, name)) is not None}
+    try:
+        if given.command == "doctor":
+            return _doctor(given, options)
+        serve.run(given, options)
+    except UsageError as error:
+        parser.error(_with_flags(str(error), given.command))
+    except AgentError as error:
+        print(f"agentwidget: {_with_flags(str(error), given.command)}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    return 0
+
+
+def _doctor(given: argparse.Namespace, options: dict[str, Any]) -> int:
     ask = given.prompt or given.ask
     steps = examine(given.target, ask, given.timeout, given.show_names, options)
     before = logging.root.manager.disable
@@ -38,13 +58,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         logging.disable()
     try:
         report = Report(_printed(steps), show_names=given.show_names)
-    except UsageError as error:
-        parser.error(_with_flags(str(error)))
-    except KeyboardInterrupt:
-        return _INTERRUPTED
     finally:
         logging.disable(before)
-    print(f"\n{_with_flags(report.summary)}")
+    print(f"\n{_with_flags(report.summary, 'doctor')}")
     return 0 if report else 1
 
 
@@ -58,9 +74,16 @@ def _parser() -> argparse.ArgumentParser:
     add("--prompt", help="Send this in place of the greeting.")
     add("--timeout", type=float, default=TIMEOUT_S, help="Seconds to wait for the answer.")
     add("--show-names", action="store_true", help="Show hosts, users, agents and paths.")
-    for name in _OPTIONS:
-        kind: dict[str, Any] = {"type": _json, "metavar": "JSON"} if name in _JSON_OPTIONS else {}
-        add(_flag(name), help=definitions(Options)[name][1].meaning, **kind)
+    about = "Put the chat on a page of its own, with a conversation for each visitor."
+    serve.add_arguments(commands.add_parser("serve", help=about, description=about))
+    for command, names in _OPTIONS.items():
+        for name in names:
+            kind: dict[str, Any] = {"type": _json, "metavar": "JSON"}
+            commands.choices[command].add_argument(
+                _flag(name),
+                help=definitions(Options)[name][1].meaning,
+                **(kind if name in _JSON_OPTIONS else {}),
+            )
     return parser
 
 
@@ -73,13 +96,15 @@ def _json(text: str) -> Any:
 
 def _printed(steps: Iterator[Step]) -> Iterator[Step]:
     for step in steps:
-        print(dataclasses.replace(step, detail=_with_flags(step.detail)), flush=True)
+        print(dataclasses.replace(step, detail=_with_flags(step.detail, "doctor")), flush=True)
         yield step
 
 
-def _with_flags(text: str) -> str:
+def _with_flags(text: str, command: str) -> str:
     """Advice names Python's keywords, as in `profile=`, and here they are flags."""
-    return _KEYWORD.sub(lambda match: _flag(match[1]) + (" " if match[2] == "" else ""), text)
+    names = "|".join((*_OPTIONS[command], *_OTHER_FLAGS[command]))
+    keyword = re.compile(rf"\b({names})=(True|(?=[\"{{]))?")
+    return keyword.sub(lambda match: _flag(match[1]) + (" " if match[2] == "" else ""), text)
 
 
 def _flag(name: str) -> str:

@@ -8,10 +8,21 @@ import { Store } from "./store";
 import type { Look, Traits } from "./traits";
 import { whenIdle } from "./ui/later";
 
-const LOOK = ["title", "height", "theme", "suggestions", "placeholder"] as const;
+const LOOK = ["title", "height", "theme", "suggestions", "placeholder", "_served"] as const;
 
 function lookOf(model: AnyModel<Traits>) {
   return Object.fromEntries(LOOK.map((name) => [name, model.get(name)])) as unknown as Look;
+}
+
+/** Not on a phone, where a keyboard would cover the page. */
+function focusOnceShown(host: HTMLElement) {
+  if (!matchMedia("(pointer: fine)").matches) return;
+  const observer = new ResizeObserver(() => {
+    if (!host.offsetWidth) return;
+    observer.disconnect();
+    host.shadowRoot?.querySelector("textarea")?.focus();
+  });
+  observer.observe(host);
 }
 
 whenIdle(warmUp);
@@ -51,6 +62,7 @@ export class Widget {
     el.append(host, hideCopy);
     const root = host.attachShadow({ mode: "open" });
     render(<App store={this.store} look={look} host={host} />, root);
+    if (look.peek()._served) focusOnceShown(host);
     return () => {
       render(null, root);
       host.remove();

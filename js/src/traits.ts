@@ -7,6 +7,8 @@ export interface Look {
   theme: "auto" | "light" | "dark";
   suggestions: string[] | null;
   placeholder: string;
+  /** The widget is a page of its own. Only agentwidget/widget/served_chat.py has this trait. */
+  _served?: boolean;
 }
 
 export interface Traits extends Look {

@@ -138,10 +138,10 @@ def _on_marimo(kind, mode):
 
 
 @contextlib.contextmanager
-def voila(page, python, root, cells):
+def voila(page, python, root, cells, *flags, **variables):
     write_notebook(root / "chat.ipynb", *cells)
-    command = ("voila", "chat.ipynb", "--no-browser", "--Voila.ip=127.0.0.1")
-    with _server(python, root, *command) as url:
+    command = ("voila", "chat.ipynb", "--no-browser", "--Voila.ip=127.0.0.1", *flags)
+    with _server(python, root, *command, **variables) as url:
         yield VoilaPage(page, url, root)
 
 

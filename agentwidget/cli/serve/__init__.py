@@ -1,0 +1,1 @@
+"""`agentwidget serve`: the chat on a page of its own, on Voilà."""
