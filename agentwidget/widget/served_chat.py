@@ -18,6 +18,8 @@ ALLOWED = frozenset(
         *(rq.Send, rq.New, rq.Connect, rq.Stop, rq.Retry, rq.Rejoin),
         *(rq.Decide, rq.Undo, rq.Revoke, rq.Rate),
         *(rq.Chunk, rq.Earlier, rq.Call, rq.Fetch),
+        *(rq.Offer, rq.Upload, rq.Discard, rq.Read),
+        *(rq.TableRows, rq.TableOrder, rq.TableText),
     }
 )
 """All that a visitor may ask for. A new kind of request is refused until it is added here."""
@@ -49,9 +51,16 @@ class ServedChat(AgentChat):
         except Exception as error:
             raise UsageError(self._view.error(f"{type(error).__name__}: {error}") or "") from None
 
+    def _begin(self, target: str | None) -> None:
+        """A visitor has no way back to a conversation, so it is closed."""
+        earlier = self._shown()
+        super()._begin(target)
+        for pane in earlier:
+            self._remove(pane)
+
     def _is_about_the_replay(self, error: str) -> bool:
         """A replay's own errors guide the visitor. Those that it recorded are the agent's."""
-        target = self._panes[0].controller.address.target
+        target = self._panes[-1].controller.address.target
         if not isinstance(target, Recording):
             return False
         recorded = (turn.error for turn in target.conversation.state().turns)

@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from ..workspace.visitor import FOR_VISITORS, visitor_name
-from .protocol import Agent, CallPart, FeedbackStatus, Head, Shell
+from .protocol import Agent, CallPart, FeedbackStatus, Head
 
 _log = logging.getLogger("agentwidget.serve")
 
@@ -68,8 +68,6 @@ class VisitorView:
                 if view.state == "failed":
                     _report(view.message)
                 return {"message": _FEEDBACK.get(view.state, "")}
-            case Shell():
-                return {"others": []}
         return {}
 
 

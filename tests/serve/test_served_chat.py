@@ -14,6 +14,8 @@ from tests.widget.page import Page, Refused
 
 _ANY_FIELD = {"turn": 0, "run": 0, "start": 0, "round": 0, "to": 1, "span": "", "sessionId": "s"}
 _ANY_FIELD |= {"format": "html", "mode": "wait", "model": "other", "customInputs": "{}"}
+_ANY_FIELD |= {"search": "", "name": "n", "title": "t", "key": "k", "sort": None}
+_ANY_FIELD |= {"source": {"in": "file", "digest": "d"}}
 
 
 def ended(page, prompt):
@@ -44,13 +46,14 @@ def test_a_visitor_converses_and_decides():
         page.wait_until(lambda: page.turns[0]["head"]["status"] == "completed")
         assert "Refunded" in page.turns[0]["parts"][-1]["text"]
         page.request("new")
-        assert page.turns == {}
+        assert (page.turns, page.shell["others"], page.shell["keeps"]) == ({}, [], False)
 
 
 def test_every_other_request_is_refused():
     others = {kind.__name__.lower() for kind in {*get_args(rq.Request)} - ALLOWED - {rq.Sync}}
     known = {"configure", "settings", "inspect", "events", "timeline", "span", "export", "agents"}
-    known |= {"held", "reopen", "switch"}
+    known |= {"held", "reopen", "switch", "fork", "find", "open", "rename", "delete"}
+    known |= {"variables", "attach", "tablevariable"}
     assert known <= others
     with Page(ServedChat("demo")) as page:
         ended(page, "Where is order 1041?")

@@ -36,12 +36,12 @@ class ChatPage(Notices, TornadoVoilaHandler):  # type: ignore[misc]
     """The one route that starts a kernel."""
 
     @allow_unauthenticated
-    async def get(self) -> None:  # type: ignore[override]
+    async def get(self) -> None:
         if self.current_user is None:  # Jupyter would redirect to a page of its own.
             raise HTTPError(403)
         _ = self.xsrf_token  # It sets the cookie with which a closing page ends its kernel.
         try:
-            await asyncio.wait_for(super().get(), _LONGEST_START_S)
+            await asyncio.wait_for(TornadoVoilaHandler.get(self), _LONGEST_START_S)
         except asyncio.TimeoutError:  # Voilà 0.5 waits for ever for a kernel that has died.
             self.write("<script>openChat()</script>")
 

@@ -40,7 +40,7 @@ class VisitorKernels(AsyncMappingKernelManager):
     """Changes to a kernel's environment. None removes a variable."""
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(**options)
+        super().__init__(**options)  # type: ignore[no-untyped-call]
         self.owners: dict[str, str] = {}
 
     async def start_kernel(self, *, env: dict[str, str], **options: Any) -> str:  # type: ignore[override]
@@ -66,7 +66,7 @@ class VisitorKernels(AsyncMappingKernelManager):
     async def shutdown_kernel(self, kernel_id: str, *args: Any, **options: Any) -> None:  # type: ignore[override]
         """Its place is free at once, for the reload that ended it."""
         self.owners.pop(kernel_id, None)
-        await super().shutdown_kernel(kernel_id, *args, **options)
+        await super().shutdown_kernel(kernel_id, *args, **options)  # type: ignore[no-untyped-call]
 
     def remove_kernel(self, kernel_id: str) -> Any:
         """A kernel that dies comes only here."""
@@ -80,9 +80,10 @@ class VisitorKernels(AsyncMappingKernelManager):
         """A kernel with no page: the newcomer's own, or one that has had none for a while."""
         long_ago = datetime.now(timezone.utc) - _ABANDONED_AFTER
         for kernel_id, owner in self.owners.items():
-            used_at = self.get_kernel(kernel_id).last_activity if kernel_id in self else None
+            kernel: Any = self.get_kernel(kernel_id) if kernel_id in self else None
+            used_at = kernel and kernel.last_activity  # None while it is being launched.
             may_go = used_at and (owner == newcomer or used_at < long_ago)
-            if may_go and not self.kernel_model(kernel_id)["connections"]:
+            if may_go and not self.kernel_model(kernel_id)["connections"]:  # type: ignore[no-untyped-call]
                 return kernel_id
         return None
 
