@@ -17,7 +17,7 @@ _log = logging.getLogger("agentwidget.serve")
 
 _FAILED = "Something went wrong. Try again, or tell whoever gave you this page."
 _SIGN_IN = "A tool needs you to sign in. Do that, then try again."
-_FEEDBACK = {"failed": "Your feedback was not saved.", "kept": "Kept with this conversation."}
+_FEEDBACK = {"failed": "something went wrong.", "kept": "Kept with this conversation."}
 
 
 class VisitorView:
