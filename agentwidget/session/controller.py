@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+__lazy_modules__ = ["agentwidget.workspace.visitor"]
+
 import contextlib
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -28,6 +30,7 @@ from ..tracing.service import TraceService
 from ..transport.exchange import ExchangeLog
 from ..transport.run_context import RunContext
 from ..workspace.identity import login_name
+from ..workspace.visitor import visitor_name
 from . import approvals, runner
 from .event_store import EventStore, Listener
 from .lazy_agent import LazyAgent
@@ -258,7 +261,7 @@ class Controller:
                     "That call was changed elsewhere meanwhile, so this changed nothing. Look at "
                     "it, and decide again."
                 )
-            by = f"{self.snapshot().actor or login_name()} ({via})"
+            by = f"{visitor_name() or self.snapshot().actor or login_name()} ({via})"
             made = [
                 approvals.decided(pending[key], d, by, self._options)
                 for key, d in decisions.items()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+__lazy_modules__ = ["agentwidget.workspace.visitor"]
+
 from msgspec import Struct
 
 from ..backends.base import Agent
@@ -9,6 +11,7 @@ from ..backends.options import Options
 from ..conversation.errors import AgentError
 from ..conversation.state import ConversationState
 from ..storage.conversation_file import Header
+from ..workspace.visitor import visitor_name
 
 
 class Snapshot(Struct, frozen=True):
@@ -32,7 +35,7 @@ class Snapshot(Struct, frozen=True):
     @property
     def actor(self) -> str | None:
         user = self.agent.user if self.agent else None
-        return self.conversation.actor or self.options["actor"] or user
+        return self.conversation.actor or self.options["actor"] or visitor_name() or user
 
     def can_replace(self, index: int) -> bool:
         """A turn that called tools stays in the history, or the agent would call them again."""

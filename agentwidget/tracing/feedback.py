@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+__lazy_modules__ = ["agentwidget.workspace.visitor"]
+
 import contextlib
 import threading
 import time
@@ -17,6 +19,7 @@ from ..jobs import Job, as_agent_error, start_thread
 from ..transport.json_access import dig, items, text_at
 from ..transport.run_context import RunContext
 from ..workspace.identity import login_name
+from ..workspace.visitor import visitor_name
 from .host import Host
 from .store import TraceStore
 
@@ -148,7 +151,8 @@ class Feedback:
 
     def _rater(self) -> str:
         now = self._host.snapshot()
-        return (now.agent and now.agent.user) or now.conversation.actor or login_name()
+        user = visitor_name() or (now.agent and now.agent.user)
+        return user or now.conversation.actor or login_name()
 
     def _update(self, turn: int, **changes: Any) -> None:
         with self._lock:

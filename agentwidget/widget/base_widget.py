@@ -26,7 +26,7 @@ from .keeper import Keeper
 from .look import LOOK
 from .pane import Pane
 from .pane_requests import answer, carry_out
-from .protocol import Found, Reply, Shell
+from .protocol import Found, Patch, Reply, Shell
 from .publisher import Publisher
 from .static_copy import StaticCopy
 from .views import status_of
@@ -63,7 +63,7 @@ class BaseWidget(anywidget.AnyWidget):
             raise UsageError('suggestions must be a list, such as suggestions=["Hello"].')
         chosen = LOOK | look
         self._keeper.switch(self._is_personal and chosen["autosave"] and chosen["static_copy"])
-        self._publisher = Publisher(self.send, self._shown, self._shell)
+        self._publisher = Publisher(self.send, self._shown, self._shell, self._visible)
         snapshot = self._saveable_snapshot(chosen["static_copy"])
         try:
             super().__init__(_snapshot=snapshot, _copy_name=self._copy.name, **look)
@@ -100,6 +100,9 @@ class BaseWidget(anywidget.AnyWidget):
 
     def _shell(self, panes: list[int]) -> Shell:
         raise NotImplementedError
+
+    def _visible(self, patch: Patch) -> Patch:
+        return patch
 
     def _handle(self, request: rq.Command | rq.Query) -> Any:
         """Subclasses take their own requests first."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
-from typing_extensions import Unpack
+from typing_extensions import Self, Unpack
 
 from ..backends.base import Address
 from ..backends.options import resolve, takes_options
@@ -75,9 +75,7 @@ class AgentChat(BaseWidget):
 
     @classmethod
     @takes_options(Look)
-    def replay(
-        cls, path: str | os.PathLike[str], speed: float = 1.0, **look: Unpack[Look]
-    ) -> AgentChat:
+    def replay(cls, path: str | os.PathLike[str], speed: float = 1.0, **look: Unpack[Look]) -> Self:
         """Play a saved conversation with no network, `speed` times as fast as it was recorded.
 
         >>> AgentChat.replay("refund.jsonl", speed=2)

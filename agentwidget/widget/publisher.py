@@ -17,13 +17,17 @@ _SNAPSHOT_CHARS = 400_000
 
 
 class Publisher:
-    """The sender of a widget's patches. `shell` describes what stands around the `shown` panes."""
+    """The sender of a widget's patches. `shell` describes what stands around the `shown` panes.
+
+    `visible` gives a patch as the page may see it.
+    """
 
     def __init__(
         self,
         send: Callable[[dict[str, Any]], None],
         shown: Callable[[], list[Pane]],
         shell: Callable[[list[int]], Shell],
+        visible: Callable[[Patch], Patch],
     ) -> None:
         self.lock = threading.RLock()
         self._stream = PatchStream(
@@ -31,6 +35,7 @@ class Publisher:
         )
         self._shown = shown
         self._shell = shell
+        self._visible = visible
         self._context: contextvars.Context | None = None
         self._told_panes = shown()
         self._told_shell = self._shell_patch()
@@ -62,26 +67,29 @@ class Publisher:
                 self._told_shell = shell
                 patches.append(shell)
             if patches or replies:
-                self._stream.write([*patches, *replies])
+                self._write([*patches, *replies])
 
     def send_earlier(self, pane: Pane, before: int, to: int | None) -> None:
         with self.lock:  # Held throughout, or a patch to these turns could overtake them.
             self.flush()
-            self._stream.write([AddEarlier(pane.key, pane.page(before, to))])
+            self._write([AddEarlier(pane.key, pane.page(before, to))])
 
     def catch_up(self, after: int | None) -> None:
         """Answer a page that has everything up to a number, or nothing at all."""
         with self.lock:
             if after is None or not self._stream.repeat(after):
-                self._stream.write(self._everything(), afresh=True)
+                self._write(self._everything(), afresh=True)
             self.flush()
 
     def snapshot(self) -> dict[str, Any] | None:
         """Lets a page draw before the kernel answers. None if it would be too large."""
         with self.lock:
-            text = as_json(self._everything()) + "\n"
+            text = as_json(list(map(self._visible, self._everything()))) + "\n"
             fits = len(text) <= _SNAPSHOT_CHARS
             return msgspec.to_builtins(Message(None, self.position, text)) if fits else None
+
+    def _write(self, patches: list[Patch], *, afresh: bool = False) -> None:
+        self._stream.write(list(map(self._visible, patches)), afresh=afresh)
 
     def _everything(self) -> list[Patch]:
         return [*(pane.whole() for pane in self._told_panes), self._told_shell]

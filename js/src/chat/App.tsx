@@ -30,7 +30,7 @@ export function App({ store, look, host }: Props) {
   const ref = useRef<HTMLDivElement>(null);
   const hostTheme = useHostTheme(host);
   usePresenting(ref, view.isPresenting);
-  const { theme, height } = look.value;
+  const { theme, height, _served } = look.value;
   const drop = useDrop(view);
   // The draft ends with this view, so the kernel can let go of its files.
   useLayoutEffect(() => {
@@ -67,7 +67,7 @@ export function App({ store, look, host }: Props) {
       {/* biome-ignore lint/a11y/noStaticElementInteractions: It only fences keys off. */}
       <div
         ref={ref}
-        class={view.isPresenting.value ? "app presenting" : "app"}
+        class={_served || view.isPresenting.value ? "app presenting" : "app"}
         data-theme={theme === "auto" ? hostTheme : theme}
         style={{ "--height": typeof height === "number" ? `${height}px` : height }}
         onKeyDown={onKeyDown}

@@ -28,14 +28,17 @@ export function Composer() {
   const isStale =
     (refusal === WAITING && !isAny("interrupted")) || (refusal === RUNNING && !isAny("running"));
   const isGone = view.store.link.isGone.value;
-  const notice = isGone ? (keeps ? GONE_BUT_KEPT : GONE) : isStale ? null : refusal;
+  // A served page has no cells, and says by itself that its kernel has ended.
+  const { _served } = view.look.value;
+  const queued = _served ? "Waiting for the server" : "Queued until the running cell ends";
+  const notice = isGone && !_served ? (keeps ? GONE_BUT_KEPT : GONE) : isStale ? null : refusal;
   const { problem } = view.attachments;
   function dismiss() {
     problem.value = "";
   }
   return (
     <div class="composer">
-      {view.store.link.isQueued.value && !isGone && <Busy>Queued until the running cell ends</Busy>}
+      {view.store.link.isQueued.value && !isGone && <Busy>{queued}</Busy>}
       <Notice text={notice} isError={notice !== WAITING && notice !== RUNNING} />
       <Notice text={problem.value}>
         <IconButton icon="close" label="Dismiss" onClick={dismiss} />
