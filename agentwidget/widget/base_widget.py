@@ -18,6 +18,7 @@ from ..conversation.errors import AgentError, UsageError
 from ..jobs import start_thread
 from ..session.session import Session
 from ..transport.json_access import text_at
+from ..workspace.visitor import visitor_token
 from . import host
 from . import requests as rq
 from .file_requests import FileRequest, FileRequests
@@ -89,6 +90,7 @@ class BaseWidget(anywidget.AnyWidget):
         self._panes: list[Pane] = []
         self._files = FileRequests(self._panes, self._ipython)
         self._is_personal: bool = host.is_personal(self._ipython)
+        self._is_shared: bool = host.is_shared()
         self._keeper: Keeper = Keeper(self._panes, self._scheduler.wake)
 
     def _switch_keeper(self, _change: object) -> None:
@@ -111,6 +113,11 @@ class BaseWidget(anywidget.AnyWidget):
         if isinstance(request, rq.Earlier):
             return self._publisher.send_earlier(
                 self._pane(request.pane), request.before, request.to
+            )
+        if isinstance(request, rq.Held | rq.Reopen) and self._is_shared and not visitor_token():
+            raise UsageError(
+                "Earlier conversations are not offered here, as this page's visitors share one "
+                "sign-in. Ask a new question."
             )
         if isinstance(request, rq.Find):
             return Found([], 0, [], 0)

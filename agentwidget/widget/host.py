@@ -20,6 +20,11 @@ def is_personal(shell: Any) -> bool:
     return bool(shell and is_editor) and not is_voila()
 
 
+def is_shared() -> bool:
+    """Whether the host is known to show this kernel's page to visitors."""
+    return is_voila() or marimo_mode() == "run"
+
+
 def is_attended(shell: Any) -> bool:
     return bool(getattr(shell, "parent_header", {}).get("content", {}).get("allow_stdin"))
 

@@ -129,3 +129,12 @@ def test_a_rerun_leaves_a_pasted_chat_alone(connect, genie, tmp_path):
     rerun.differences()
     rerun.close()
     assert genie.asked == [["Hello"], ["Hello"]]
+
+
+def test_visitors_who_share_a_sign_in_are_not_offered_each_others(connect, genie, monkeypatch):
+    (first := connect(genie.target)).ask("One")
+    monkeypatch.setenv("VOILA_KERNEL_ID", "1")
+    with Page(AgentChat(genie.target)) as page:
+        for kind, fields in [("held", {}), ("reopen", {"sessionId": first.session_id})]:
+            with pytest.raises(Refused, match="share one sign-in"):
+                page.request(kind, **fields)

@@ -9,8 +9,8 @@ from tests.browser.hosts import isolated
 
 ROOT = Path(__file__).parents[2]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
-WITH_SERVERS = [path for path in NOTEBOOKS if path.stem in ("langgraph", "workbench")]
-"""They start an MLflow server, so the slow suite runs them."""
+WITH_SERVERS = [path for path in NOTEBOOKS if path.stem in ("evaluate", "langgraph", "workbench")]
+"""They need MLflow, which takes long to start, so the slow suite runs them."""
 
 
 def executed(notebook, folder):
