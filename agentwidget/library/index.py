@@ -18,7 +18,7 @@ from .search import searchable, words_of
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS summaries (
-    name PRIMARY KEY, title, agent, in_kernel, place, turns, status, updated, size
+    name PRIMARY KEY, title, agent, in_kernel, place, actor, turns, status, updated, size
 );
 CREATE TABLE IF NOT EXISTS texts (name PRIMARY KEY, folded, text);
 PRAGMA secure_delete = ON;
@@ -34,6 +34,7 @@ class Summary(NamedTuple):
     agent: str
     in_kernel: bool
     place: str | None
+    actor: str | None
     turns: int
     status: str
     updated: float
@@ -68,7 +69,9 @@ class Index:
         for name, size in sizes.items() - known.items():
             summary, text = _read(self._folder / name, size)
             with self._database:
-                self._database.execute("REPLACE INTO summaries VALUES (?,?,?,?,?,?,?,?,?)", summary)
+                self._database.execute(
+                    "REPLACE INTO summaries VALUES (?,?,?,?,?,?,?,?,?,?)", summary
+                )
                 texts = name, f"{summary.title}\n{summary.agent}\n{text}".casefold(), text
                 self._database.execute("REPLACE INTO texts VALUES (?,?,?)", texts)
 
@@ -118,7 +121,8 @@ def _read(path: Path, size: int) -> tuple[Summary, str]:
         saved = conversation_file.read(path)
     except FileError as error:  # It is listed, so that opening it can say what is wrong.
         title = f"{path.name} cannot be read"
-        return Summary(path.name, title, "", False, None, size and 1, "failed", 0, size), str(error)
+        summary = Summary(path.name, title, "", False, None, None, size and 1, "failed", 0, size)
+        return summary, str(error)
     header, conversation = saved.header, saved.conversation.state()
     turns = conversation.turns
     own = next((turn for turn in turns if not turn.is_given), turns[0] if turns else None)
@@ -131,6 +135,7 @@ def _read(path: Path, size: int) -> tuple[Summary, str]:
         _storable(header.target),
         header.in_kernel,
         header.place and _storable(header.place),
+        conversation.actor and _storable(conversation.actor),
         len(turns),
         conversation.active.status if conversation.active else "completed",
         max((at for _, at, _ in saved.conversation.log), default=0),

@@ -64,6 +64,14 @@ def inherited_turns(
     return entries + [(turn, at, lapsed) for turn, at in unfinished.items()]
 
 
+def turns_seen_by(log: Sequence[ev.Entry], index: int) -> int:
+    """How many turns come before one, without those whose place it took."""
+    for turn, _, event in reversed(log):
+        if turn == index and isinstance(event, ev.Asked) and event.replaces is not None:
+            index = event.replaces
+    return index
+
+
 def inherited_options(last: Snapshot, same_agent: Snapshot | None) -> dict[str, Any]:
     """No agent gets the headers or inputs that were meant for another.
 

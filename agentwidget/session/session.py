@@ -31,7 +31,14 @@ from ..storage import conversation_file, journal
 from ..storage.conversation_file import Parent, Saved
 from ..workspace.targets import Target
 from .controller import Controller, not_waiting
-from .origin import Inherited, Loaded, inherited_options, inherited_turns, with_own_thread
+from .origin import (
+    Inherited,
+    Loaded,
+    inherited_options,
+    inherited_turns,
+    turns_seen_by,
+    with_own_thread,
+)
 from .restore import conversation_in, header_for, open_store
 from .snapshot import Snapshot
 from .turn import Turn, outcome
@@ -245,8 +252,7 @@ class Session:
         kept |= {"actor": now.conversation.actor or kept["actor"]} if is_same else {}
         origin = Inherited(own if is_same else address, entries, Parent(self.session_id, count))
         fork = Session(origin, **cast(Options, kept | options))
-        if "custom_inputs" not in options:
-            give_own_thread(fork)
+        give_own_thread(fork)
         return fork
 
     @takes_options(Settings)
@@ -302,7 +308,7 @@ class Session:
 
     def _turns_before(self, at: int | Turn | None, count: int) -> int:
         if isinstance(at, Turn):
-            return self._own(at).index
+            return turns_seen_by(self._controller.log(), self._own(at).index)
         if at is None:
             return count
         if isinstance(at, bool) or not isinstance(at, numbers.Integral) or abs(int(at)) > count:
@@ -484,9 +490,10 @@ def _too_late() -> TurnTimeout:
 
 def _missing(name: str) -> Any:
     def absent(_messages: object) -> None:
+        agent = name if name.isidentifier() else repr(name)
         raise RunFailed(
             f"The agent {name} lived in another kernel. To continue, pass it again: "
-            f"Session.load(path, {name if name.isidentifier() else repr(name)}).",
+            f"Session.load(path, {agent}), or .open({agent}) on one of conversations().",
             unsent=True,
         )
 

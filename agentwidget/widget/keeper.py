@@ -109,12 +109,14 @@ class Keeper:
         """An agent in the kernel is known only by a name, which another notebook's may have."""
         pane.controller.open().join()
         address, here = pane.controller.address, place()
-        agent = pane.controller.snapshot().agent
+        now = pane.controller.snapshot()
+        agent, actor = now.agent, now.options["actor"]
         if agent is None or agent.is_recording or not folders.root().is_dir():
             return
         with contextlib.suppress(AgentError, OSError):
             kept = kept_in([folders.folder_for(agent) or folders.default_folder()])
             same = [k for k in kept if k.agent == address.label and not self.pane_with(k)]
+            same = [k for k in same if actor in (None, k.summary.actor)]
             same = [k for k in same if k.summary.place == here] or same * (not address.in_kernel)
             self.last = self._view(same[0]) if same else None
             self._on_change()

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from ..backends.base import Address
 from ..conversation.errors import FileError, UsageError
 from ..jobs import WAKE_S, as_agent_error, start_thread
-from ..session.session import Session, give_own_thread
+from ..session.session import Session
 from ..transport.run_context import RunContext, Stopped
 from .check_report import CheckedPrompt, CheckReport
 from .conversation_check import ConversationCheck, Rules
@@ -87,13 +87,12 @@ class CheckPool:
                     raise FileError("The folder has no .jsonl file. Save a conversation into it.")
                 saved = cleanup.enter_context(Session.load(saved))
             rerun = Rerun(saved, agent, **options)
-            cleanup.enter_context(rerun.session)
+            cleanup.callback(rerun.close)
             if not rerun.prompts:
                 raise UsageError("It has no prompt to ask again. Ask something, and save it.")
-            give_own_thread(rerun.session)
             conversation = ConversationCheck(name, rerun, self._rules)
             results = self._results[position] = conversation.unasked(_INTERRUPTED)
-            with self._context.interruptible(rerun.session.close):
+            with self._context.interruptible(rerun.close):
                 for result in conversation.results():
                     self._context.check()
                     results[result.number - 1] = result

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from ..conversation.decisions import Decision
 from ..conversation.errors import AgentError
 from ..conversation.state import TurnState
+from ..session.controller import Controller
 from ..session.session import controller_of
 from ..session.turn import Turn
 from .answer_difference import answer_difference
@@ -24,6 +25,10 @@ from .wording import Wording, objection
 _NOT_THE_AGENTS = ("decision", "output", "answers")
 """A check makes the decisions itself, results follow the data, and wording is judged apart."""
 _NO_END = "The saved turn did not finish, so there is nothing to compare. Ask it again, and save."
+_ONLY_TEXT = (
+    "Only the words of the saved turn are known, so its calls cannot be compared. Fork before it, "
+    "ask it again, and save."
+)
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,10 @@ class ConversationCheck:
 
     def __init__(self, name: str, rerun: Rerun, rules: Rules) -> None:
         self._name, self._rerun, self._rules = name, rerun, rules
-        self._controller = controller_of(rerun.session)
+
+    @property
+    def _controller(self) -> Controller:
+        return controller_of(self._rerun.session)
 
     def unasked(self, reason: str, start: int = 0) -> list[CheckedPrompt]:
         """The results for the prompts from a position on, if they are never asked."""
@@ -56,7 +64,11 @@ class ConversationCheck:
                 obstacle = self._ask(saved)
             except AgentError as error:
                 obstacle = str(error)
-            yield self._judged(number, obstacle)
+            result = self._judged(number, obstacle)
+            was_left = ending(saved) == "interrupted" and self._rerun.remaining
+            if was_left and not obstacle and self._controller.snapshot().conversation.pending:
+                self._rerun.leave_pause()
+            yield result
             if obstacle or self._controller.snapshot().conversation.pending:
                 yield from self.unasked(
                     f"It was not asked, as prompt {number} did not end.", number
@@ -110,6 +122,8 @@ class ConversationCheck:
         changes = call_reasons(saved, new, is_cut=is_cut)
         if ending(saved) in ("stopped", "running") and new.status != "failed":
             result.outcome, result.reasons = "unchecked", [_NO_END]
+        elif changes and _is_only_text(saved) and new.status != "failed":
+            result.outcome, result.reasons = "unchecked", [_ONLY_TEXT, *changes]
         elif obstacle:
             result.outcome = "failed" if changes else "unchecked"
             result.reasons = [*changes, obstacle]
@@ -141,3 +155,8 @@ class ConversationCheck:
             return "passed", []
         result.answer = answer_difference(expected, turn.text)
         return "failed", [reason]
+
+
+def _is_only_text(saved: TurnState) -> bool:
+    """A turn with no trace is taken from a later request, whose history may leave calls out."""
+    return saved.source == "inherited" and not (saved.runs or saved.calls)

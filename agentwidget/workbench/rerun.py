@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import threading
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +11,8 @@ from ..backends.formats.message_events import history_of
 from ..backends.registry import locate
 from ..conversation.errors import AgentError, UsageError
 from ..conversation.state import TurnState
-from ..session.session import Session, controller_of
+from ..session.session import Session, controller_of, give_own_thread
+from .comparison import is_finished
 
 
 class Rerun:
@@ -28,6 +30,7 @@ class Rerun:
             raise UsageError("A rerun needs a session of its own. Leave session_id out.")
         options.setdefault("history", history_of(controller_of(saved).marked()))
         self.session = Session(locate(target), **options)  # A pasted chat is not reopened.
+        give_own_thread(self.session)
         self._asked: list[int] = []
         """For each prompt so far, the index of its new turn."""
         self._lock = threading.Lock()
@@ -58,6 +61,14 @@ class Rerun:
         turn = self.session.start(old.prompt, files=old.attachments or None, input=old.input)
         self._asked[position:] = [turn.index]
 
+    def leave_pause(self) -> None:
+        """Go on in a fork, in which the calls that wait are never decided."""
+        with self.session as paused:
+            self.session = paused.fork()
+
+    def close(self) -> None:
+        self.session.close()
+
     def advance(self) -> None:
         """Ask the remaining prompts in order, until a call waits or a turn is stopped.
 
@@ -80,9 +91,17 @@ class Rerun:
 
 
 def prompts_of(saved: Session) -> list[TurnState]:
-    """The turns that can be asked again, with a mark for each secret."""
+    """The turns that can be asked again, with a mark for each secret.
+
+    Of a prompt that did not finish and was asked again, only the last attempt counts.
+    """
     has_turns = bool(saved.turns)  # This also waits for the turns that a server holds.
-    return list(filter(_is_prompt, controller_of(saved).marked().turns)) if has_turns else []
+    turns = list(filter(_is_prompt, controller_of(saved).marked().turns)) if has_turns else []
+    return [
+        turn
+        for turn, after in itertools.zip_longest(turns, turns[1:])
+        if is_finished(turn) or not after or after.content != turn.content
+    ]
 
 
 def last_attempt(turns: Sequence[TurnState], index: int) -> TurnState:

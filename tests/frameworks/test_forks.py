@@ -1,10 +1,11 @@
 """A fork begins with another conversation's turns, and never acts on them again."""
 
+import contextlib
 import json
 
 import pytest
 
-from agentwidget import Approve, Session, errors, events
+from agentwidget import Approve, Compare, Session, errors, events
 from tests.standins.invocations import InvocationsServer
 from tests.standins.long_running import LongRunningServer
 from tests.widget.page import page_of
@@ -131,3 +132,16 @@ def test_the_page_says_when_a_server_gets_only_the_text(kind, agent_of, connect)
         page.request("fork", turn=1)
         page.connect()
         assert ("only as text" in page.shell["origin"]["text"]) == (kind == "durable-openai")
+
+
+def test_a_thread_that_is_passed_again_is_not_written_into(connect, path):
+    inputs = {"thread_id": "case-7"}
+    original = connect(Spy(), custom_inputs=inputs)
+    original.ask("one")
+    original.save(path)
+    with original.fork(target=(spy := Spy()), custom_inputs=inputs) as fork:
+        fork.ask("two")
+    with contextlib.closing(Compare.rerun(path, spy, custom_inputs=inputs)) as rerun:
+        rerun.differences()
+        ids = [fork.session_id, rerun.sessions[1].session_id]
+    assert [request.options["custom_inputs"]["thread_id"] for request in spy.requests] == ids

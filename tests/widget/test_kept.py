@@ -230,3 +230,30 @@ def test_a_fork_in_the_page_leaves_the_original_in_reach(cell):
     assert titles(page) == ["Otherwise", "Hello"]
     page.request("switch", to=original)
     assert (len(page.turns), page.shell["origin"]) == (2, None)
+
+
+def test_another_actors_conversation_is_not_offered(cell):
+    for actor in ("bob", "ada"):
+        cell(echo, actor=actor).widget.ask(f"I am {actor}")
+    page = cell(echo, actor="bob")
+    assert page.wait_until(lambda: page.shell["last"])["title"] == "I am bob"
+
+
+def test_a_new_conversation_is_with_the_cells_own_agent(cell):
+    cell(echo).widget.ask("Elsewhere")
+    page = cell("demo")
+    page.request("open", name=row_of(page, "Elsewhere")["name"])
+    page.request("new")
+    assert page.widget.ask("Where is order 1041?").tool_calls
+
+
+def test_a_fork_from_a_revised_prompt_leaves_out_what_that_replaced(cell):
+    page = cell(echo)
+    for prompt in ("Hello", "Tpyo"):
+        page.widget.ask(prompt)
+    for index, prompt in enumerate(("Typpo", "Typo"), 1):
+        page.send(prompt, replaces=index)
+        page.widget.session.wait()
+    assert [turn.prompt for turn in page.widget.session.fork(2).turns] == ["Hello", "Tpyo"]
+    page.request("fork", turn=3)
+    assert [turn.prompt for turn in page.widget.session.turns] == ["Hello"]

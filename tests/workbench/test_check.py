@@ -259,3 +259,27 @@ def test_attachments_go_again(connect, path):
     note.unlink()
     [result] = check(path, target).results
     assert (result.outcome, result.turn.text) == ("passed", "Order 1042 is late")
+
+
+def test_a_pause_that_was_left_is_left_again(record, connect):
+    with record("refund", policy=None).fork() as saved:
+        saved.ask("hello")
+        saved.ask("refund")
+        report = check(saved, clerk := Clerk(), decisions="recorded")
+    assert ([result.outcome for result in report.results], clerk.ran) == (["passed"] * 3, [])
+
+
+def test_of_a_failed_prompt_that_was_asked_again_the_last_attempt_counts(connect):
+    failures = [RuntimeError("Down")]
+
+    class Flaky(Clerk):
+        def run(self, request):
+            yield from super().run(request)
+            if failures:
+                raise failures.pop()
+
+    agent = Flaky(is_gated=False)
+    with pytest.raises(AgentError):
+        (saved := connect(agent)).ask("refund")
+    saved.retry()
+    assert [result.outcome for result in check(saved, agent).results] == ["passed"]

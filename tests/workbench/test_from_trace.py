@@ -10,7 +10,7 @@ from fastapi.responses import JSONResponse
 from mlflow.entities import AssessmentSource
 from openai import OpenAI
 
-from agentwidget import AgentChat, AgentError, Approve, Reject, Session
+from agentwidget import AgentChat, AgentError, Approve, Reject, Session, check
 from agentwidget.tracing import rest_store
 from agentwidget.tracing.opening import open_trace, siblings
 from tests.standins.agent_server import agent_server
@@ -282,3 +282,40 @@ def test_unity_catalog_by_id_by_url_and_by_its_app(workspace, monkeypatch):
             assert opened.turns[1].feedback(True).state == "saved"
             assert opened.turns[1].trace_url == (None if trace == ids[0] else links[1])
     assert catalog.assessments(ids[1]) == [("user_feedback", True)]
+
+
+def test_a_call_that_two_spans_or_two_runs_tell_is_shown_once():
+    session, asked = uuid.uuid4().hex, [{"role": "user", "content": "Refund 7"}]
+    find, pay = (
+        {"type": "function_call", "call_id": name, "name": name, "arguments": '{"order": 7}'}
+        for name in ("find", "pay")
+    )
+
+    def step(name, kind, inputs, outputs):
+        with mlflow.start_span(name, kind) as span:
+            span.set_inputs(inputs)
+            span.set_outputs(outputs)
+
+    with mlflow.start_span("AgentRunner.run", "AGENT") as root:
+        root.set_inputs({"input": asked})
+        mlflow.update_current_trace(metadata={"mlflow.trace.session": session})
+        for name in ("framework", "client"):
+            step(name, "LLM", asked, [find, pay])
+        step("find", "TOOL", {"order": 7}, {"state": "shipped"})
+    with mlflow.start_span("AgentRunner.run", "AGENT") as root:
+        root.set_inputs({"input": {"_original_input": asked}})
+        mlflow.update_current_trace(metadata={"mlflow.trace.session": session})
+        results = [
+            {"type": "function_call_output", "call_id": id, "output": output}
+            for id, output in (("find", "{'state': 'shipped'}"), ("pay", "Paid"))
+        ]
+        step("framework", "LLM", [*asked, find, pay, *results], "Done.")
+    (turn,) = Session.from_trace(root.trace_id).turns
+    assert [call.output for call in turn.tool_calls] == [{"state": "shipped"}, "Paid"]
+
+
+def test_a_check_cannot_judge_the_calls_of_a_turn_with_no_trace():
+    texts = [("user", "Where is order 1041?"), ("assistant", "On its way."), ("user", "Thanks")]
+    messages = [{"role": role, "content": text} for role, text in texts]
+    report = check(Session.from_trace(said({"messages": messages}, "Welcome.")), "demo")
+    assert [result.outcome for result in report.results] == ["unchecked", "passed"]

@@ -136,9 +136,13 @@ class _Log:
 
 
 def _same_call(call: Call, known: Sequence[Call]) -> Call | None:
-    """A result may come without its call, and a tool's span without the call's id."""
+    """A result may come without its call, and a tool's span without the call's id.
+
+    A call with no span did not run here. It is only told again, maybe in other words.
+    """
     for each in known:
-        if each.id == call.id and (not each.returned or each.output == call.output):
+        is_retold = not call.started_at and each.arguments == call.arguments
+        if each.id == call.id and (not each.returned or each.output == call.output or is_retold):
             return each
     waiting = (each for each in known if not each.returned and each.name == call.name)
     return next(

@@ -76,8 +76,9 @@ def _made_by(
             elif is_first:
                 made.insert(0, (0, call))
         last = answer_in(decoded(model.outputs)).parts
-        if any(isinstance(part, Call) for part in last):
-            for part in last:
+        if ids := {part.id for part in last if isinstance(part, Call)}:
+            # A framework's autologging and its client's may each record the one answer.
+            for part in () if ids <= waiting.keys() else last:
                 waiting |= {part.id: len(made)} if isinstance(part, Call) else {}
                 made.append((model.end or model.start, part))
             last = ()
