@@ -73,7 +73,8 @@ def _answer(request):
 def start_production():
     """The URL of the deployed agent, whose traces go to a new MLflow server."""
     mlflow.set_tracking_uri(start_mlflow())
-    mlflow.set_experiment("shop")
+    mlflow.set_experiment(experiment_id=mlflow.create_experiment("shop"))
+    mlflow.tracing.disable_notebook_display()  # Or MLflow draws its own page below each cell.
     return start_app(AgentServer("ResponsesAgent").app)
 
 

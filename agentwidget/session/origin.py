@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from ..backends.options import inherited
+from ..backends.options import Options, inherited
 from ..conversation import events as ev
 from ..conversation.file_events import named_by
 from ..conversation.secrets import unmarked
@@ -34,9 +34,12 @@ class Inherited(NamedTuple):
 
 
 def inherited_turns(
-    log: Sequence[ev.Entry], count: int | None = None, *, same_agent: bool = False
+    log: Sequence[ev.Entry], options: Options, count: int | None = None, *, same_agent: bool = False
 ) -> list[ev.Entry]:
-    """The first `count` turns as a record. No call in them waits, and no run can be rejoined."""
+    """The first `count` turns as a record. No call in them waits, and no run can be rejoined.
+
+    `options` are those that were passed for the new conversation.
+    """
     kept = [entry for entry in log if count is None or entry[0] is None or entry[0] < count]
     digests = {file.digest for _, _, event in kept for file in named_by(event)}
     entries: list[ev.Entry] = []
@@ -48,6 +51,8 @@ def inherited_turns(
             case ev.FileStored() if event.digest not in digests:
                 continue
             case ev.Rateable() if not same_agent:
+                continue
+            case ev.Instructed() if options.get("system"):  # Or the old prompt would spoil the fix.
                 continue
             case ev.Instructed() if not same_agent:  # Its secrets are not for this agent.
                 event = replace(event, content=unmarked(event.content))

@@ -105,7 +105,7 @@ class Session:
 
         address = NO_AGENT if target is None else locate(target)
         log = open_trace(trace_id, address, resolve(options))
-        return cls(Inherited(address, inherited_turns(log)), **options)
+        return cls(Inherited(address, inherited_turns(log, options)), **options)
 
     @property
     def session_id(self) -> str:
@@ -247,7 +247,7 @@ class Session:
         count = self._turns_before(at, len(now.conversation.turns))
         address = own if target is None else locate(target)
         is_same = (address.label, address.target) == (own.label, own.target)
-        entries = inherited_turns(self._controller.log(), count, same_agent=is_same)
+        entries = inherited_turns(self._controller.log(), options, count, same_agent=is_same)
         kept = inherited_options(now, now if is_same else None)
         kept |= {"actor": now.conversation.actor or kept["actor"]} if is_same else {}
         origin = Inherited(own if is_same else address, entries, Parent(self.session_id, count))

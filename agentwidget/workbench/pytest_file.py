@@ -13,6 +13,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from ..backends.base import Address
 from ..backends.options import DEFAULTS, inherited
 from ..backends.tools.tool import Tool
 from ..conversation.errors import UsageError
@@ -96,10 +97,7 @@ class _Source:
 
     def arguments(self) -> list[str]:
         address, options = self._controller.address, self._controller.snapshot().options
-        is_object = address.in_kernel and not isinstance(address.target, str)
-        arguments = [
-            self._imported(address.target, "The agent") if is_object else repr(address.label)
-        ]
+        arguments = [self._agent(address)]
         if getattr(address.target, "params", None) and not address.in_kernel:
             self.notes.append("The URL's query is left out, as it may be secret. Add it.")
         kept = inherited(options, "agent") | {name: options[name] for name in ("actor", "profile")}
@@ -118,6 +116,14 @@ class _Source:
             sorted(self._own),
         )
         return "\n\n".join("\n".join(group) for group in groups if group)
+
+    def _agent(self, address: Address) -> str:
+        if not address.in_kernel or isinstance(address.target, str):
+            return repr(address.label)
+        if address.target is None:  # As in a trace that was opened only to be read.
+            self.notes.append("This conversation has no agent. Put in the one to check.")
+            return repr("apps/<name>")
+        return self._imported(address.target, "The agent")
 
     def _spelled(self, name: str, value: Any, *, is_secret: bool = False) -> str:
         if isinstance(value, dict):
@@ -179,7 +185,8 @@ def _obstacles(prompts: list[TurnState]) -> Iterator[str]:
     for number, turn in enumerate(prompts, 1):
         if not is_finished(turn):
             yield f"Prompt {number} did not finish, so it cannot pass. Fork before it."
-        for call in turn.calls.values():
+        # What another agent allowed says nothing about this one.
+        for call in () if turn.is_given else turn.calls.values():
             try:
                 if call.approval and not is_undecided(call):
                     decision_for(call, call, "simulated")

@@ -91,17 +91,11 @@ class Rerun:
 
 
 def prompts_of(saved: Session) -> list[TurnState]:
-    """The turns that can be asked again, with a mark for each secret.
-
-    Of a prompt that did not finish and was asked again, only the last attempt counts.
-    """
+    """The turns that can be asked again, with a mark for each secret."""
     has_turns = bool(saved.turns)  # This also waits for the turns that a server holds.
     turns = list(filter(_is_prompt, controller_of(saved).marked().turns)) if has_turns else []
-    return [
-        turn
-        for turn, after in itertools.zip_longest(turns, turns[1:])
-        if is_finished(turn) or not after or after.content != turn.content
-    ]
+    pairs = itertools.zip_longest(turns, turns[1:])
+    return [turn for turn, after in pairs if not (after and _is_redone(turn, after))]
 
 
 def last_attempt(turns: Sequence[TurnState], index: int) -> TurnState:
@@ -116,6 +110,12 @@ def _is_prompt(turn: TurnState) -> bool:
     is_decision = isinstance(turn.input, dict) and "resume" in turn.input
     is_asked = turn.source != "history" and not turn.superseded
     return is_asked and bool(turn.prompt.strip() or turn.attachments) and not is_decision
+
+
+def _is_redone(turn: TurnState, after: TurnState) -> bool:
+    """An attempt that only goes on from the tools' results does not show all that was done."""
+    called, again = ({call.name for call in each.tool_calls} for each in (turn, after))
+    return not is_finished(turn) and after.content == turn.content and called <= again
 
 
 def _never_left(turn: TurnState) -> bool:

@@ -283,3 +283,17 @@ def test_of_a_failed_prompt_that_was_asked_again_the_last_attempt_counts(connect
         (saved := connect(agent)).ask("refund")
     saved.retry()
     assert [result.outcome for result in check(saved, agent).results] == ["passed"]
+
+
+def test_the_calls_of_a_failed_attempt_are_not_forgotten(connect):
+    class Resuming(Clerk):
+        def run(self, request):
+            if not request.earlier:
+                yield from super().run(request)
+                raise RuntimeError("Down")
+            yield events.TextDelta("Done.")
+
+    with pytest.raises(AgentError):
+        (saved := connect(Resuming(is_gated=False))).ask("refund")
+    saved.retry()
+    assert not check(saved, lambda messages: "Done.")

@@ -319,3 +319,18 @@ def test_a_check_cannot_judge_the_calls_of_a_turn_with_no_trace():
     messages = [{"role": role, "content": text} for role, text in texts]
     report = check(Session.from_trace(said({"messages": messages}, "Welcome.")), "demo")
     assert [result.outcome for result in report.results] == ["unchecked", "passed"]
+
+
+def test_a_new_system_prompt_takes_the_place_of_the_traced_one():
+    messages = [{"role": "system", "content": "Be rude"}, {"role": "user", "content": "Hello"}]
+    opened = Session.from_trace(said({"messages": messages}, "Go away"))
+    with ModelServer() as model:
+        for system in (None, "Be kind"):
+            with opened.fork(0, model.url, protocol="chat", model=NAME, system=system) as fork:
+                fork.ask("Hello")
+    assert [sent["messages"][0]["content"] for sent in model.requests] == ["Be rude", "Be kind"]
+
+
+def test_an_exported_test_says_when_it_has_no_agent():
+    made = query(Session.from_trace(said({"question": "Hello"}, "Hi")), "export", format="test")
+    assert "no agent" in made["notes"][0] and "'apps/<name>'" in made["test"]["text"]
