@@ -69,6 +69,7 @@ class AgentChat(BaseWidget):
             for session in picked_before(self._options):
                 self._add(session, is_owned=True)
         self._first_options = own
+        self._own_agent = None if self._can_pick else self._panes[0].controller.address
         super().__init__(look)
         if self._current and not self._current.controller.snapshot().conversation.is_begun:
             self._keeper.look_for_last(self._current)
@@ -189,7 +190,7 @@ class AgentChat(BaseWidget):
     def _begin(self, target: str | None) -> None:
         if self._again:
             return self._show(self._again())
-        address = (
+        address = self._own_agent or (
             self._current.controller.address if self._current and not target else locate(target)
         )
         earlier = self._latest_with(address)
@@ -214,7 +215,8 @@ class AgentChat(BaseWidget):
         is_moving = request.target is not None and not conversation.is_begun
         original = self._originals.get(pane.key) if is_moving else None
         source = original or pane
-        fork = source.session.fork(request.turn, request.target, journal=self._free_journal())
+        at = next(iter(source.session.turns[request.turn :]), request.turn)
+        fork = source.session.fork(at, request.target, journal=self._free_journal())
         for turn in conversation.turns[request.turn :][:1]:
             for key, file in zip(request.keys, turn.attachments, strict=False):
                 self._files.uploads.keep(key, file)
