@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 
 from ..conversation.file import File
@@ -31,7 +32,7 @@ def table_view(
     lines = [table.rows[at][:_MOST_COLUMNS] for at in rows]
     null = None if table.is_typed else ""  # In other CSV, a blank may be either.
     texts = [[null if cell is None else as_written(cell) for cell in line] for line in lines]
-    lengths = sorted(len(text or "") for line in (names, *texts) for text in line)
+    lengths = sorted(len(text or "") for text in itertools.chain(names, *texts))
     longest = _fair_share(lengths, min(max(room, _READABLE_CHARS * len(lengths)), MOST_CHARS))
     longest = longest if room >= MOST_CHARS else min(longest, _USUAL_CHARS)
 

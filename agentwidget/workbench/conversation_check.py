@@ -122,7 +122,7 @@ class ConversationCheck:
         changes = call_reasons(saved, new, is_cut=is_cut)
         if ending(saved) in ("stopped", "running") and new.status != "failed":
             result.outcome, result.reasons = "unchecked", [_NO_END]
-        elif changes and _is_only_text(saved) and new.status != "failed":
+        elif _is_only_text(saved) and new.status != "failed":
             result.outcome, result.reasons = "unchecked", [_ONLY_TEXT, *changes]
         elif obstacle:
             result.outcome = "failed" if changes else "unchecked"

@@ -7,6 +7,8 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from ..backends.formats.message_events import history_of
 from ..backends.registry import locate
 from ..conversation.errors import AgentError, UsageError
@@ -28,7 +30,10 @@ class Rerun:
         self.prompts = prompts_of(saved)
         if options.get("session_id") == saved.session_id:
             raise UsageError("A rerun needs a session of its own. Leave session_id out.")
-        options.setdefault("history", history_of(controller_of(saved).marked()))
+        conversation = controller_of(saved).marked()
+        if options.get("system"):  # It takes the place of the old prompt, as in a fork.
+            conversation = replace(conversation, instructions=())
+        options.setdefault("history", history_of(conversation))
         self.session = Session(locate(target), **options)  # A pasted chat is not reopened.
         give_own_thread(self.session)
         self._asked: list[int] = []

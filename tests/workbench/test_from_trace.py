@@ -317,8 +317,9 @@ def test_a_call_that_two_spans_or_two_runs_tell_is_shown_once():
 def test_a_check_cannot_judge_the_calls_of_a_turn_with_no_trace():
     texts = [("user", "Where is order 1041?"), ("assistant", "On its way."), ("user", "Thanks")]
     messages = [{"role": role, "content": text} for role, text in texts]
-    report = check(Session.from_trace(said({"messages": messages}, "Welcome.")), "demo")
-    assert [result.outcome for result in report.results] == ["unchecked", "passed"]
+    opened = Session.from_trace(said({"messages": messages}, "Welcome."))
+    for agent in ("demo", lambda messages: "It calls nothing."):
+        assert [each.outcome for each in check(opened, agent).results] == ["unchecked", "passed"]
 
 
 def test_a_new_system_prompt_takes_the_place_of_the_traced_one():
@@ -328,7 +329,9 @@ def test_a_new_system_prompt_takes_the_place_of_the_traced_one():
         for system in (None, "Be kind"):
             with opened.fork(0, model.url, protocol="chat", model=NAME, system=system) as fork:
                 fork.ask("Hello")
-    assert [sent["messages"][0]["content"] for sent in model.requests] == ["Be rude", "Be kind"]
+        check(opened, model.url, protocol="chat", model=NAME, system="Be brief")
+    told = [sent["messages"][0]["content"] for sent in model.requests]
+    assert told == ["Be rude", "Be kind", "Be brief"]
 
 
 def test_an_exported_test_says_when_it_has_no_agent():

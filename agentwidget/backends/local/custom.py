@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 import functools
 import inspect
 import json
@@ -90,8 +91,9 @@ def _private_copy(request: Request) -> Request:
         (request.turn, request.state, request.options["custom_inputs"])
     )
     options = changed(request.options, custom_inputs=inputs)
-    own = {"turn": turn, "earlier": _Copies(request.earlier), "state": state, "options": options}
-    return _PrivateRequest(**vars(request) | own)
+    earlier = _Copies(request.earlier)
+    own = _PrivateRequest(**vars(request))
+    return dataclasses.replace(own, turn=turn, earlier=earlier, state=state, options=options)
 
 
 async def _checked_as_yielded(events: AsyncIterable[Any]) -> AsyncIterator[ev.Event]:
