@@ -27,7 +27,7 @@ export class Link {
   /** The comm has closed, as it does when the kernel restarts. */
   readonly isGone = signal(false);
   /** The kernel has answered this page at least once. */
-  private isAlive = false;
+  readonly isAlive = signal(false);
   private position: number | null = null;
   private partial = "";
   private heardAt = 0;
@@ -54,7 +54,7 @@ export class Link {
 
   receive(message: Message) {
     this.heardAt = performance.now();
-    this.isAlive = true;
+    this.isAlive.value = true;
     const isGap = !this.take(message);
     // A reply that streams says nothing of whether the kernel reads what the page sends.
     this.isQueued.value = [...this.outstanding.values()].some(({ isLate }) => isLate);
@@ -63,13 +63,15 @@ export class Link {
     this.watch();
   }
 
-  /** With no answer after `patience` milliseconds, it counts as queued. */
+  /** With no answer after `patience` milliseconds, it counts as queued. It may be infinite. */
   request<Reply = null>(request: Request, patience = QUEUED_MS): Promise<Reply> {
     const id = `${this.prefix}-${this.count++}`;
     const sentAt = performance.now();
     return new Promise((resolve, reject) => {
       this.outstanding.set(id, { request, resolve, reject });
       this.send({ ...request, id });
+      this.watch();
+      if (patience === Infinity) return;
       // A slow answer is no queue: only a kernel that ignores a sync too is a busy one.
       setTimeout(() => this.isSilent(id, sentAt) && this.sync(), QUEUED_MS / 2);
       setTimeout(() => {
@@ -77,7 +79,6 @@ export class Link {
         if (waiting) waiting.isLate = COMMANDS.includes(request.type);
         if (waiting?.isLate || this.isSilent(id, sentAt)) this.isQueued.value = true;
       }, patience);
-      this.watch();
     });
   }
 
@@ -138,7 +139,7 @@ export class Link {
   private watch() {
     this.timer ??= setTimeout(() => {
       this.timer = undefined;
-      const isIncomplete = this.partial !== "" || (this.isAlive && this.syncedAt !== null);
+      const isIncomplete = this.partial !== "" || (this.isAlive.peek() && this.syncedAt !== null);
       if (!isIncomplete && this.outstanding.size === 0 && !this.receiver.isBusy()) return;
       if (performance.now() - this.heardAt >= SILENCE_MS * 0.9) this.sync();
       this.watch();

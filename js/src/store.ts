@@ -138,8 +138,14 @@ export class Store {
   readonly panes = computed(() =>
     (this.shell.value?.panes ?? []).flatMap((key) => this.byKey.get(key) ?? []),
   );
+  /** Changes whenever a turn begins, pauses or ends. It is empty with no turn on screen. */
+  readonly statuses = computed(() => this.panes.value.map(({ status }) => status.value).join(""));
+  readonly drafts: Drafts;
+  /** The numbers of the widget's views on this page. */
+  readonly views = signal<number[]>([]);
+  /** Says that the static copy is out of date, if it is. */
+  readonly copyNotice = signal<string | null>(null);
   private readonly byKey = new Map<number, Pane>();
-  private readonly drafts: Drafts;
 
   /** `name` tells the widget from every other, and is the same after a reload. */
   constructor(send: (content: object) => void, name: string) {

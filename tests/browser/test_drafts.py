@@ -188,14 +188,46 @@ def test_enter_adds_no_line_and_a_huge_number_is_refused_until_it_is_fixed(lab):
     assert [decision["edited_action"]["args"] for decision in decisions] == [edited]
 
 
-def test_a_revised_prompt_and_the_draft_before_it_outlast_a_new_conversation(lab):
-    chat = lab.show("AgentChat(echo)")
+def test_a_revised_prompt_and_the_draft_before_it_outlast_every_change_of_conversation(lab):
+    chat = lab.show("chat = AgentChat(echo); chat")
+
+    def revise(text):
+        chat.button("Revise prompt").click()
+        chat.box.fill(text)
+
     chat.ask("One")
     chat.box.fill("Draft")
-    chat.button("Revise prompt").click()
-    chat.box.fill("One more")
-    chat.button("New conversation").click()
-    expect(chat.box).to_have_value("Draft\nOne more")
+    revise("a")
+    chat.button("Fork").click()
+    expect(chat.box).to_have_value("Draft\na\nOne")
+    chat.ask("Two")
+    chat.box.fill("Draft")
+    revise("b")
+    chat.button("Conversations").click()
+    chat.root.locator(".option", has_text="One").first.click()
+    expect(chat.box).to_have_value("Draft\nb")
+    revise("c")
+    lab.show("chat").box.fill("In the second view")
+    lab.reload()
+    expect(chat.box).to_have_value("Draft\nb\nc")
+    expect(lab.chat(1).box).to_have_value("In the second view")
+    revise("d")
+    lab.chat(1).button("New conversation").click()
+    expect(chat.box).to_have_value("Draft\nb\nc\nd")
+    expect(chat.button("Keep the earlier prompt")).to_have_count(0)
+
+
+def test_the_focus_stays_in_the_widget_after_a_click_on_undo_or_retry(lab, bank):
+    chat = lab.show(f"AgentChat({bank.url!r})")
+    chat.ask("Hello")
+    chat.button("Retry").click()
+    expect(chat.box).to_be_focused()
+    chat.reaches("completed")
+    chat.ask("2", until="interrupted")
+    button(chat.cards.first, "Approve").click()
+    chat.button("Undo").click()
+    expect(chat.cards).to_have_count(2)
+    expect(chat.cards.first).to_be_focused()
 
 
 def test_a_hidden_secret_shows_without_its_suffix_and_is_sent_whole(lab, durable):

@@ -1,8 +1,8 @@
-// What people have put on cards. It outlives the cards, and unsent text outlives the page too.
+// What people have put on cards and in prompt boxes. It outlives them, and unsent text the page too.
 import { type Signal, signal } from "@preact/signals";
 
 export interface Draft {
-  /** The reason or the response, once it differs from what the kernel has. */
+  /** A prompt, or else the reason or the response once it differs from what the kernel has. */
   text?: string;
   /** The changed fields' texts by name. It is there while the card is in its editing mode. */
   edits?: Record<string, string>;
@@ -19,7 +19,7 @@ export function unsent({ text = "", edits = {}, sentAt }: Draft): string[] {
   return text.trim() ? [...changes, text] : changes;
 }
 
-/** One widget's drafts, by their calls' names. The tab's session storage has the unsent ones. */
+/** One widget's drafts, by the names of their calls or boxes. The tab's session storage has the unsent ones. */
 export class Drafts {
   private readonly byName = new Map<string, Signal<Draft>>();
 

@@ -1,5 +1,5 @@
 // What belongs to one display of a widget, as opposed to the store that all of them share.
-import { type Signal, signal } from "@preact/signals";
+import { computed, effect, type Signal, signal } from "@preact/signals";
 import { createContext } from "preact";
 import { useContext } from "preact/hooks";
 import { Attachments } from "../files/attachments";
@@ -8,6 +8,10 @@ import type { Pane, Store } from "../store";
 import type { Look } from "../traits";
 
 export type Sheet = "agents" | "fork" | "conversations" | "settings" | "export";
+
+function lines(...texts: (string | null)[]) {
+  return texts.filter(Boolean).join("\n");
+}
 
 export class View {
   readonly draft = signal("");
@@ -38,6 +42,36 @@ export class View {
     this.attachments = new Attachments(store);
   }
 
+  /** Keeps what is typed through a reload or a change of conversation. It returns the unmount. */
+  mount() {
+    const { views, drafts, panes } = this.store;
+    // The lowest number that is free, so that a view finds its draft after a reload or a move.
+    let number = 0;
+    while (views.value.includes(number)) number++;
+    views.value = [...views.value, number];
+    const name = `prompt-${number}`;
+    this.draft.value = drafts.of(name).value.text ?? "";
+    const stopKeeping = effect(() =>
+      drafts.set(name, { text: lines(this.sending.value, this.typed) }),
+    );
+    // A turn's number means another turn in another conversation, whoever has opened it.
+    const stopWatching = computed(() => panes.value.map(({ key }) => key).join()).subscribe(() =>
+      this.leaveRevising(),
+    );
+    return () => {
+      stopKeeping();
+      stopWatching();
+      views.value = views.value.filter((other) => other !== number);
+    };
+  }
+
+  /** The box's text. During a revision: what was set aside, and the prompt if it has changed. */
+  private get typed() {
+    const text = this.draft.value;
+    if (this.revising.value === null) return text;
+    return lines(this.setAside, text === this.unrevised ? "" : text);
+  }
+
   get box() {
     return this.root.querySelector<HTMLTextAreaElement>(".composer textarea");
   }
@@ -55,9 +89,9 @@ export class View {
       const uploads = files.flatMap(({ key, ready }) => (ready ? key : []));
       await this.store.request({ type: "send", text, panes, replaces, kept, uploads });
       attachments.remove(files);
-      this.stopRevising();
+      this.leaveRevising();
     } catch (error) {
-      this.draft.value = [text, this.draft.peek()].filter(Boolean).join("\n");
+      this.draft.value = lines(text, this.draft.peek());
       this.refusal.value = (error as Error).message;
     }
     this.sending.value = null;
@@ -65,26 +99,23 @@ export class View {
 
   /** What was in the box comes back afterwards. */
   revise({ index, prompt, attachments }: Head) {
-    [this.setAside, this.draft.value, this.revising.value] = [this.draft.value, prompt, index];
+    [this.setAside, this.unrevised] = [this.draft.value, prompt];
+    [this.draft.value, this.revising.value] = [prompt, index];
     this.attachments.revise(attachments);
-    this.unrevised = prompt;
     this.focusNext();
   }
 
+  /** Drops the revision. Once that is on its way, the box holds something newer, which stays. */
   stopRevising() {
-    if (this.revising.value === null) return;
-    this.attachments.stopRevising();
-    const typedSince = this.sending.value === null ? "" : this.draft.value;
-    [this.draft.value, this.revising.value] = [this.setAside + typedSince, null];
+    if (this.sending.value === null) this.draft.value = "";
+    this.leaveRevising();
   }
 
-  /** For a change of conversation: a changed prompt stays in the box, after what was set aside. */
-  leaveRevising() {
+  /** A changed prompt stays in the box, after what was set aside. */
+  private leaveRevising() {
     if (this.revising.value === null) return;
     this.attachments.stopRevising();
-    const changed = this.draft.value === this.unrevised ? "" : this.draft.value;
-    this.draft.value = [this.setAside, changed].filter(Boolean).join("\n");
-    this.revising.value = null;
+    [this.draft.value, this.revising.value] = [this.typed, null];
   }
 
   /** For buttons with no place of their own to show an error. */
@@ -98,6 +129,20 @@ export class View {
   /** The next waiting card, or else the prompt box. Never a button, which a held key would press. */
   focusNext() {
     (this.root.querySelector<HTMLElement>(".card") ?? this.box)?.focus({ preventScroll: true });
+  }
+
+  /** Call as a button is pressed. It may vanish, at once or whenever the kernel has answered. */
+  keepFocus() {
+    const pressed = this.root.activeElement;
+    if (!pressed?.matches("button")) return;
+    const observer = new MutationObserver(() => {
+      const focused = this.root.activeElement;
+      if (focused === pressed && pressed.matches(":enabled")) return;
+      observer.disconnect();
+      const hasFallen = !pressed.isConnected && document.activeElement === document.body;
+      if (hasFallen || focused === pressed) this.focusNext();
+    });
+    observer.observe(this.root, { subtree: true, childList: true, attributeFilter: ["disabled"] });
   }
 
   focusBox() {

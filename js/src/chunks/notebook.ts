@@ -1,0 +1,1 @@
+export { keepCopyCurrent } from "../notebook/static-copy";
