@@ -97,7 +97,7 @@ def test_decisions_that_did_not_leave_have_a_button(lab, bank):
 
 
 def test_typed_text_outlasts_another_conversation_and_a_reload(lab, bank):
-    chat = lab.show(f"AgentChat({bank.url!r})")
+    chat = lab.show(f"AgentChat({bank.url!r}, autosave=False)")
     chat.ask("1", until="interrupted")
     field(chat.cards).fill("Not sure")
     edit(chat.cards, "7")
@@ -105,7 +105,7 @@ def test_typed_text_outlasts_another_conversation_and_a_reload(lab, bank):
     chat.ask("1", until="interrupted")
     expect(field(chat.cards)).to_have_value("")
     chat.button("Conversations").click()
-    chat.root.locator(".option").click()
+    chat.root.locator(".option:not([aria-current])").click()
     for step in (lambda: None, lab.reload):
         step()
         expect(field(chat.cards)).to_have_value("Not sure")
@@ -189,7 +189,7 @@ def test_enter_adds_no_line_and_a_huge_number_is_refused_until_it_is_fixed(lab):
 
 
 def test_a_revised_prompt_and_the_draft_before_it_outlast_every_change_of_conversation(lab):
-    chat = lab.show("chat = AgentChat(echo); chat")
+    chat = lab.show("chat = AgentChat(echo, autosave=False); chat")
 
     def revise(text):
         chat.button("Revise prompt").click()
@@ -218,11 +218,11 @@ def test_a_revised_prompt_and_the_draft_before_it_outlast_every_change_of_conver
 
 
 def test_the_focus_stays_in_the_widget_after_a_click_on_undo_or_retry(lab, bank):
-    chat = lab.show(f"AgentChat({bank.url!r})")
+    chat = lab.show("AgentChat(echo)")
     chat.ask("Hello")
     chat.button("Retry").click()
     expect(chat.box).to_be_focused()
-    chat.reaches("completed")
+    chat = lab.show(f"AgentChat({bank.url!r})")
     chat.ask("2", until="interrupted")
     button(chat.cards.first, "Approve").click()
     chat.button("Undo").click()
