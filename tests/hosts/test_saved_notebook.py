@@ -10,7 +10,6 @@ from tests.browser import puppet
 from tests.browser.hosts import jupyter, write_notebook
 from tests.browser.notebook import Notebook, photograph_in_both_themes
 from tests.browser.saving import DIRTY, MODEL, copies_on_disk, go_on_after_a_reload, saved_copies
-from tests.standins.loopback import wait_until
 
 from . import pages
 from .demo import DEMO
@@ -58,7 +57,8 @@ def test_after_a_reload_and_in_a_second_tab(lab):
     private.ask("Hello")
     chat.ask("Where is order 1042?")
     chat.box.press("Control+s")
-    wait_until(lambda: "Where is order 1042?" in copies_on_disk(lab)[0], timeout=60)
+    lab.page.wait_for_function(f"!{DIRTY}")
+    assert "Where is order 1042?" in copies_on_disk(lab)[0]
     assert "Secret" not in (lab.root / "chat.ipynb").read_text()
 
     other = lab.another_tab()
