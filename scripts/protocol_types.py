@@ -20,6 +20,7 @@ TARGET = JS / "src/protocol.ts"
 ALIASES = ("Status", "DecisionKind", "Part", "PanePatch", "StatePatch", "Patch")
 REPLIES = (
     protocol.AgentList,
+    protocol.CopyOutput,
     protocol.Found,
     protocol.HeldConversation,
     protocol.SettingsView,

@@ -45,6 +45,7 @@ class BaseWidget(anywidget.AnyWidget):
     _core = traitlets.Unicode((_STATIC / "core.js").read_text("utf-8")).tag(sync=True)
     _snapshot = traitlets.Any(None, allow_none=True).tag(sync=True)
     _copy_name = traitlets.Unicode().tag(sync=True)
+    _copy_version = traitlets.Int().tag(sync=True)
 
     title = traitlets.Unicode().tag(sync=True)
     height = traitlets.Union(
@@ -72,6 +73,7 @@ class BaseWidget(anywidget.AnyWidget):
             raise UsageError(str(error)) from None
         self.on_msg(self._receive)
         self.observe(self._switch_keeper, ["autosave", "static_copy"])
+        self._tell_copy_version()
         self._is_open = True
         if self._ipython:
             self._ipython.events.register("post_run_cell", self._after_cell)
@@ -110,6 +112,9 @@ class BaseWidget(anywidget.AnyWidget):
         """Subclasses take their own requests first."""
         if isinstance(request, rq.Chunk):
             return _chunk(request.name)
+        if isinstance(request, rq.Copy):
+            self._settle(even_running=True)
+            return None if self._copy.output.version == request.version else self._copy.output
         if isinstance(request, rq.Earlier):
             return self._publisher.send_earlier(
                 self._pane(request.pane), request.before, request.to
@@ -215,10 +220,10 @@ class BaseWidget(anywidget.AnyWidget):
         self._settled_at = -1
         self._settle()
 
-    def _settle(self) -> None:
+    def _settle(self, *, even_running: bool = False) -> None:
         """Between turns, bring up to date what a reload or a saved notebook starts from."""
         self._flush()
-        if not self._is_open or self.status == "running":
+        if not self._is_open or (self.status == "running" and not even_running):
             return
         with self._publisher.lock:
             if self._settled_at != self._publisher.position:
@@ -226,6 +231,11 @@ class BaseWidget(anywidget.AnyWidget):
                 snapshot = self._saveable_snapshot(self.static_copy)
                 self._publisher.in_context(lambda: self.set_trait("_snapshot", snapshot))
                 self._copy.update(self._panes)
+                self._publisher.in_context(self._tell_copy_version)
+
+    def _tell_copy_version(self) -> None:
+        if self.static_copy and self._ipython and not host.is_voila():
+            self._copy_version = self._copy.output.version
 
     def _saveable_snapshot(self, may_hold_turns: bool) -> dict[str, Any] | None:
         """A notebook may save its widgets' state, so the opt-out covers the snapshot too."""

@@ -359,6 +359,14 @@ class AgentList(Data, frozen=True):
 # Patches, from the kernel.
 
 
+class CopyOutput(Data, frozen=True):
+    """The static copy, as a notebook's output."""
+
+    version: int
+    data: dict[str, str]
+    metadata: dict[str, Any]
+
+
 class _Patch(Data, frozen=True, tag_field="op"):
     """The base of every patch."""
 

@@ -195,6 +195,12 @@ class Agents(Query, frozen=True):
     """Asks for the workspace's agents."""
 
 
+class Copy(Query, frozen=True):
+    """Asks for the static copy as of now, unless that is the version that the page has."""
+
+    version: Count
+
+
 class Chunk(Query, frozen=True):
     """Asks for a part of the front end."""
 
@@ -394,6 +400,7 @@ Request = (
     | Configure
     | Rate
     | Agents
+    | Copy
     | Chunk
     | Variables
     | Attach

@@ -4,6 +4,7 @@ import { signal } from "@preact/signals";
 import { render } from "preact";
 import { App } from "./chat/App";
 import { warmUp } from "./markdown/Markdown";
+import { startUpkeep } from "./notebook/upkeep";
 import { Store } from "./store";
 import type { Look, Traits } from "./traits";
 import { whenIdle } from "./ui/later";
@@ -30,15 +31,18 @@ whenIdle(warmUp);
 /** One for each model, however often it is displayed. */
 export class Widget {
   private readonly store: Store;
+  private readonly stopUpkeep: () => void;
 
   constructor(model: AnyModel<Traits>) {
     this.store = new Store((content) => model.send(content), model.get("_copy_name"));
     model.on("msg:custom", (message) => this.store.link.receive(message));
     this.store.link.start(model.get("_snapshot"));
+    this.stopUpkeep = startUpkeep(model, this.store);
   }
 
   /** The notebook may keep a closed model, which should not keep the conversation. */
   close() {
+    this.stopUpkeep();
     this.store.link.close();
     this.store.apply([
       { op: "shell", mode: "chat", panes: [], others: [], rounds: [], problem: null },

@@ -359,6 +359,13 @@ export interface AgentList {
   problems: string[];
 }
 
+/** The static copy, as a notebook's output. */
+export interface CopyOutput {
+  version: number;
+  data: Record<string, string>;
+  metadata: Record<string, unknown>;
+}
+
 /** A turn of the open conversation that a search has found. */
 export interface FoundTurn {
   index: number;
@@ -682,6 +689,7 @@ export type WidgetRequest =
   | { type: "find"; search: string }
   | { type: "continue" }
   | { type: "agents" }
+  | { type: "copy"; version: number }
   | { type: "chunk"; name: string }
   | { type: "variables" }
   | { type: "attach"; key: string; name: string }

@@ -15,4 +15,6 @@ export interface Traits extends Look {
   _core: string;
   _snapshot: Message | null;
   _copy_name: string;
+  /** It rises with each change to the static copy. Zero where no notebook is saved. */
+  _copy_version: number;
 }

@@ -32,7 +32,8 @@ export function App({ store, look, host }: Props) {
   usePresenting(ref, view.isPresenting);
   const { theme, height, _served } = look.value;
   const drop = useDrop(view);
-  // The draft ends with this view, so the kernel can let go of its files.
+  useLayoutEffect(() => view.mount(), []);
+  // The draft's files end with this view, so the kernel can let go of them.
   useLayoutEffect(() => {
     const clear = () => view.attachments.clear();
     addEventListener("pagehide", clear);
@@ -55,12 +56,6 @@ export function App({ store, look, host }: Props) {
     else view.isPresenting.value = false;
   }
 
-  /** A button that a key pressed may vanish, at once or when the kernel has answered. */
-  function onClick(event: MouseEvent) {
-    const rescue = () => document.activeElement === document.body && view.focusNext();
-    if (event.detail === 0) for (const delay of [50, 500]) setTimeout(rescue, delay);
-  }
-
   return (
     <ViewContext.Provider value={view}>
       <style>{STYLES}</style>
@@ -71,7 +66,7 @@ export function App({ store, look, host }: Props) {
         data-theme={theme === "auto" ? hostTheme : theme}
         style={{ "--height": typeof height === "number" ? `${height}px` : height }}
         onKeyDown={onKeyDown}
-        onClick={onClick}
+        onClickCapture={() => view.keepFocus()}
         {...drop.handlers}
       >
         <Header />

@@ -46,6 +46,7 @@ export function Composer() {
       <Notice text={isUnkeptRead ? null : unkept} isError={false}>
         <IconButton icon="close" label="Dismiss" onClick={() => setUnkeptRead(true)} />
       </Notice>
+      <Notice text={isGone ? null : view.store.copyNotice.value} isError={false} />
       {panes.map((pane) => (
         <Standing key={pane.key} pane={pane} isNamed={panes.length > 1} />
       ))}

@@ -9,7 +9,6 @@ export function ForkButton({ pane, head }: { pane: Pane; head: Head }) {
   async function fork() {
     const keys = head.attachments.map(() => Math.random().toString(36).slice(2));
     await pane.request({ type: "fork", turn: head.index, keys });
-    view.leaveRevising();
     view.draft.value = [view.draft.value, head.prompt].filter(Boolean).join("\n");
     view.attachments.adopt(keys, head.attachments);
     view.focusNext();

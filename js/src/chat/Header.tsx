@@ -27,7 +27,6 @@ export function Header() {
           disabled={!hasTurns}
           onClick={() => {
             view.sheet.value = null;
-            view.leaveRevising();
             view.attempt(store.request({ type: "new" }));
           }}
         />

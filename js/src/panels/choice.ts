@@ -10,7 +10,6 @@ export function useChoice() {
     const isChosen = await action.run(() => view.store.request(request));
     if (isChosen) {
       view.sheet.value = view.refusal.value = null;
-      view.leaveRevising();
       view.focusNext();
     }
     return isChosen;

@@ -44,8 +44,8 @@ function load(store: Store, name: string, patience?: number) {
 }
 
 /** A chunk's exports, for code outside a component. */
-export async function importChunk<Exports>(store: Store, name: string) {
-  if (!loaded.has(name)) await load(store, name);
+export async function importChunk<Exports>(store: Store, name: string, patience?: number) {
+  if (!loaded.has(name)) await load(store, name, patience);
   return loaded.get(name)?.exports as Exports;
 }
 
