@@ -35,6 +35,7 @@ def shared_lab(browser, tmp_path_factory):
 def lab(shared_lab):
     """An empty notebook in JupyterLab. Its kernel is shared, as starting one is slow."""
     shared_lab.clear()
+    shared_lab.forget_conversations()
     shared_lab.python("from puppet import *; puppet = Puppet()")
     shared_lab.errors.clear()
     yield shared_lab

@@ -2,6 +2,7 @@
 
 import ast
 import os
+import shutil
 import textwrap
 from pathlib import Path
 
@@ -127,6 +128,9 @@ class Notebook:
             import ipywidgets
             ipywidgets.Widget.close_all()
         """)
+
+    def forget_conversations(self):
+        shutil.rmtree(self.root / ".share/agentwidget", ignore_errors=True)
 
     def use_theme(self, name):
         self.command("apputils:change-theme", theme=f"JupyterLab {name}")

@@ -13,7 +13,6 @@ CELL = """
 
 
 def test_a_kept_conversation_is_offered_found_forked_and_deleted(lab):
-    lab.python("for kept in agentwidget.conversations(): kept.delete()")
     chat = lab.show(CELL)
     chat.box.fill("Refund order 1042")
     chat.box.press("Enter")
