@@ -5,27 +5,48 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from .notebook import photograph
+from tests.standins.genie import SAMPLES, FakeGenie
+from tests.standins.workspace import FakeWorkspace
+
+from .notebook import photograph, photograph_in_both_themes
 from .test_drawing import RICH
 
 AXE = Path(__file__).parents[2] / "js/node_modules/axe-core/axe.min.js"
+DOCTOR = ".agentwidget-doctor"
+IN_BOTH_THEMES = """async (selector) => {
+  const { violations } = await axe.run(selector);
+  const apps = [...document.querySelectorAll(selector)].flatMap(
+    (host) => host.shadowRoot?.querySelector(".app") ?? [],
+  );
+  const flip = () => {
+    for (const { dataset } of apps) dataset.theme = dataset.theme === "dark" ? "light" : "dark";
+  };
+  flip();
+  const other = await axe.run(selector, { runOnly: ["cat.color"] }).finally(flip);
+  return [...violations, ...other.violations];
+}"""
 
 
-def violations(lab):
+def violations(lab, selector=".agentwidget"):
+    """What axe-core finds. A theme changes only colours, so only they are checked in the other."""
     if not lab.page.evaluate("'axe' in window"):
         lab.page.add_script_tag(path=AXE)
-    found = lab.page.evaluate("axe.run('.agentwidget').then(result => result.violations)")
     return [
         (rule["id"], node["html"], node["failureSummary"])
-        for rule in found
+        for rule in lab.page.evaluate(IN_BOTH_THEMES, selector)
         for node in rule["nodes"]
     ]
 
 
-@pytest.mark.parametrize("theme", ["light", "dark"])
-def test_axe_finds_nothing(lab, theme):
+def assert_accessible(lab, chat, shown):
+    """Once an element that the selector matches has come into view."""
+    expect(chat.root.locator(shown).first).to_be_in_viewport()
+    assert violations(lab) == []
+
+
+def test_axe_finds_nothing_in_a_turn(lab):
     history = [{"role": "assistant", "content": RICH}]
-    chat = lab.show(f"AgentChat('demo', theme={theme!r}, height=820, history={history!r})")
+    chat = lab.show(f"AgentChat('demo', height=820, history={history!r})")
     expect(chat.root.locator("math")).to_have_count(2)
     assert violations(lab) == []
     chat.ask("Refund order 1042", until="interrupted")
@@ -36,22 +57,86 @@ def test_axe_finds_nothing(lab, theme):
     chat.cards.get_by_role("textbox", name="amount").fill("x")
     assert violations(lab) == []
     chat.cards.get_by_role("textbox", name="amount").fill("5")
+    chat.cards.get_by_role("checkbox").check()
     chat.button("Approve").click()
     expect(chat.root.get_by_role("status")).to_have_text("The reply is finished.")
-    for opener, shown in (("Timeline", ".span"), ("Inspect", ".events"), ("Settings", "form")):
-        chat.button(opener).click()
-        expect(chat.root.locator(shown).first).to_be_in_viewport()
-        assert violations(lab) == []
-        photograph(chat, f"{opener.lower()}-{theme}")
+    for opener, shown in (
+        ("Timeline", ".span"),
+        ("Inspect", ".events"),
+        ("Comment or correct", ".panel.form"),
+        ("Settings", ".sheet form"),
+    ):
+        chat.button(opener).last.click()
+        assert_accessible(lab, chat, shown)
+        photograph_in_both_themes(chat, opener.split()[0].lower())
+
+
+def test_axe_finds_nothing_in_the_lists_of_agents_and_conversations(lab):
+    """With its neighbours, this covers the panels whose own tests do not run axe-core."""
+    with FakeWorkspace() as workspace:
+        workspace.add_app("billing", compute="STOPPED", description="Sends invoices")
+        FakeGenie(workspace)
+        source = (
+            "from databricks.sdk import WorkspaceClient\n"
+            f"AgentChat(workspace=WorkspaceClient(**{workspace.settings('pat')}))"
+        )
+        chat = lab.show(source)
+        options = chat.root.locator(".option")
+        assert_accessible(lab, chat, ".option:has-text('billing')")
+        options.filter(has_text="Sales").click()
+        chat.button(SAMPLES[0]).click()
+        chat.reaches("completed")
+        chat.button("Inspect").click()
+        assert_accessible(lab, chat, ".panel pre")
+        chat.button("New conversation").click()
+        chat.button("Reopen an earlier conversation").click()
+        assert_accessible(lab, chat, ".held-list .option")
+        chat.button("Switch agent").click()
+        chat.root.get_by_role("searchbox").fill("demo")
+        assert_accessible(lab, chat, ".listed[aria-current]")
+        chat.root.get_by_role("searchbox").press("Enter")
+        chat.ask("Where is order 1041?")
+        chat.ask("Refund order 1042", until="interrupted")
+        chat.button("Fork").last.click()
+        assert_accessible(lab, chat, ".origin")
+        chat.button("Use another agent").click()
+        assert_accessible(lab, chat, ".listed:has-text('billing')")
+        chat.button("Conversations").click()
+        chat.root.get_by_role("searchbox").fill("order")
+        chat.button("Rename").first.click()
+        chat.button("Delete").last.click()
+        assert_accessible(lab, chat, ".conversations mark")
+
+
+def test_axe_finds_nothing_around_a_prompt(lab):
+    chat = lab.show("chat = AgentChat(puppet, height=820); chat")
+    lab.python("""
+        import pandas
+        cited = {"type": "url_citation", "title": "Handbook", "url": "https://example.com/h"}
+        note = {"type": "response.output_text.annotation.added", "annotation": cited}
+        puppet.end("<think>One and two.</think>", "Three", note)
+        chat.ask("Sum", files=[pandas.DataFrame({"id": [1, 2]})])
+    """)
+    chat.root.locator("summary", has_text="Reasoning").click()
+    chat.button("Revise prompt").click()
+    assert_accessible(lab, chat, ".chip")
+    chat.log.get_by_role("button", name="Enlarge").first.click()
+    assert_accessible(lab, chat, "dialog .table-actions")
+    lab.clear()
+    assert_accessible(lab, lab.show("AgentChat(puppet)"), ".last")
 
 
 def test_it_follows_the_hosts_theme(lab):
+    lab.run("agentwidget.doctor('demo')")
+    expect(lab.page.locator(DOCTOR)).to_contain_text("All checks passed")
+    assert violations(lab, DOCTOR) == []
     chat = lab.show("AgentChat('demo')")
     chat.ask("Refund order 1042", until="interrupted")
     try:
         lab.use_theme("Dark")
         expect(chat.root.locator(".app")).to_have_attribute("data-theme", "dark")
         photograph(chat, "dark")
+        assert violations(lab, DOCTOR) == []
     finally:
         lab.use_theme("Light")
     expect(chat.root.locator(".app")).to_have_attribute("data-theme", "light")
@@ -87,6 +172,7 @@ def test_presenting_enlarges_the_type_and_hides_debugging(lab):
     expect(chat.button("Inspect")).to_be_hidden()
     assert chat.root.locator(".app").bounding_box()["width"] == lab.page.evaluate("innerWidth")
     assert chat.box.evaluate("box => parseFloat(getComputedStyle(box).fontSize)") > 18
+    assert violations(lab) == []
     photograph(chat, "presenting")
     chat.button("Leave full screen").click()
     expect(chat.button("Inspect")).to_be_visible()
