@@ -21,8 +21,9 @@ IN_BOTH_THEMES = """async (selector) => {
   const flip = () => {
     for (const { dataset } of apps) dataset.theme = dataset.theme === "dark" ? "light" : "dark";
   };
+  const runOnly = ["color-contrast", "link-in-text-block"];
   flip();
-  const other = await axe.run(selector, { runOnly: ["cat.color"] }).finally(flip);
+  const other = await axe.run(selector, { runOnly }).finally(flip);
   return [...violations, ...other.violations];
 }"""
 
@@ -31,6 +32,8 @@ def violations(lab, selector=".agentwidget"):
     """What axe-core finds. A theme changes only colours, so only they are checked in the other."""
     if not lab.page.evaluate("'axe' in window"):
         lab.page.add_script_tag(path=AXE)
+        # JupyterLab's body has no height, so axe-core would take all text to be hidden.
+        lab.page.add_style_tag(content="body { height: 100vh }")
     return [
         (rule["id"], node["html"], node["failureSummary"])
         for rule in lab.page.evaluate(IN_BOTH_THEMES, selector)
@@ -42,6 +45,13 @@ def assert_accessible(lab, chat, shown):
     """Once an element that the selector matches has come into view."""
     expect(chat.root.locator(shown).first).to_be_in_viewport()
     assert violations(lab) == []
+
+
+def test_axe_sees_faint_text_in_the_other_theme(lab):
+    chat = lab.show("AgentChat('demo')")
+    expect(chat.root).to_contain_text("Scripted")
+    chat.root.locator(".kind").evaluate("kind => { kind.style.color = 'black' }")
+    assert [rule for rule, *_ in violations(lab)] == ["color-contrast"]
 
 
 def test_axe_finds_nothing_in_a_turn(lab):
@@ -103,9 +113,10 @@ def test_axe_finds_nothing_in_the_lists_of_agents_and_conversations(lab):
         assert_accessible(lab, chat, ".listed:has-text('billing')")
         chat.button("Conversations").click()
         chat.root.get_by_role("searchbox").fill("order")
-        chat.button("Rename").first.click()
-        chat.button("Delete").last.click()
         assert_accessible(lab, chat, ".conversations mark")
+        chat.button("Rename").first.click()
+        chat.button("Delete").first.click()
+        assert_accessible(lab, chat, ".changing .danger")
 
 
 def test_axe_finds_nothing_around_a_prompt(lab):
