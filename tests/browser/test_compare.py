@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from .notebook import button, photograph_element, photograph_in_both_themes
-from .test_look import AXE, violations
+from .test_look import violations
 
 AGENTS = """
     from agentwidget import Session, check
@@ -75,11 +75,9 @@ def test_a_report_draws_itself_on_light_and_dark(lab):
     report = lab.page.locator(".agentwidget-check")
     expect(report).to_contain_text("1. Are <b>sales</b> up by $5 or $6?")
     expect(report.locator(".verdict")).to_contain_text("2 failed, 1 not checked, 1 passed")
-    lab.page.add_script_tag(path=AXE)
     for theme in ("Dark", "Light"):
         lab.use_theme(theme)
-        found = lab.page.evaluate("axe.run('.agentwidget-check').then(run => run.violations)")
-        assert found == []
+        assert violations(lab, ".agentwidget-check") == []
         photograph_element(report, f"check-{theme.lower()}")
 
 

@@ -35,8 +35,21 @@ export function AttachButton() {
   );
 }
 
+async function copiedPictures() {
+  const type = "image/png";
+  const items = (await navigator.clipboard.read()).filter(({ types }) => types.includes(type));
+  return Promise.all(items.map(async (item) => new File([await item.getType(type)], "image.png")));
+}
+
 export function paste(event: ClipboardEvent, view: View) {
   const data = event.clipboardData;
+  // WebKitGTK 2.50 leaves pictures out of the event. Other engines would ask for permission.
+  if (!data?.types.length && navigator.vendor.startsWith("Apple")) {
+    copiedPictures().then(
+      (files) => view.attachments.add(files),
+      () => {},
+    );
+  }
   // Excel and Word copy a picture of the selection along with its text.
   if (!data?.files.length || (data.types.includes("text/html") && data.getData("text"))) return;
   claim(event);
