@@ -82,7 +82,7 @@ class _PrivateRequest(Request):
     @property
     def messages(self) -> list[dict[str, Any]]:
         shared = getattr(self.earlier, "shared", self.earlier)
-        return Request(**vars(self) | {"earlier": shared}).messages
+        return dataclasses.replace(Request(**vars(self)), earlier=shared).messages
 
 
 def _private_copy(request: Request) -> Request:

@@ -68,7 +68,9 @@ export class Form {
 
   /** What on the card a decision would leave out, in words. */
   loss(decision: DecisionKind): string | null {
-    if (decision !== "approve") return this.hasNewEdit || this.hasKeptEdit ? "your edit" : null;
+    // An edit stays on its card under a rejection that could not be sent, too.
+    const hasEdit = this.hasNewEdit || this.call.fields.some(({ was }) => was !== null);
+    if (decision !== "approve") return hasEdit || this.hasKeptEdit ? "your edit" : null;
     const words = [...this.text.trim().replace(/\s+/g, " ")];
     if (words.length === 0) return null;
     return `“${words.slice(0, 60).join("")}${words.length > 60 ? "…" : ""}”`;

@@ -46,8 +46,9 @@ function Results({ search, isAlone }: { search: string; isAlone: boolean }) {
       words.every((word) => prompt.toLowerCase().includes(word)),
   );
   // The picker is for agents first, so it lists only the latest few until one searches.
-  const kept = isAlone || words.length ? found.kept : found.kept.slice(0, 3 + others.length);
-  const more = found.moreKept + found.kept.length - kept.length;
+  const listed = isAlone ? found.kept : found.kept.filter((row) => !pane || row.pane !== pane.key);
+  const kept = isAlone || words.length ? listed : listed.slice(0, 3 + others.length);
+  const more = found.moreKept + listed.length - kept.length;
   const isEmpty = kept.length + unkept.length + found.turns.length === 0;
   return (
     <div class="conversations">
