@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,13 @@ os.environ |= {
     "LANGSMITH_TRACING": "false",
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
 }
+
+
+@pytest.fixture(autouse=True, scope="session")
+def ctrl_c():
+    """A background job ignores it, and so would each test that sends one."""
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
@@ -54,7 +62,7 @@ def canned():
 
 
 _TESTS = Path(__file__).parent
-_SLOWEST_FIRST = ("browser", "batch", "promise", "survival", "manual", "workbench", "frameworks")
+_SLOWEST_FIRST = ("browser", "promise", "survival", "frameworks", "batch", "workbench", "manual")
 _LEFT_OUT = {
     path: variable
     for path, variable in [

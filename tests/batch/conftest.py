@@ -1,4 +1,3 @@
-import json
 import signal
 import threading
 
@@ -6,7 +5,6 @@ import pytest
 
 from tests.standins.agents import ScriptedResponsesAgent
 from tests.standins.loopback import wait_until
-from tests.standins.warehouse import local_spark, register_ai_query
 from tests.standins.workspace import FakeWorkspace
 
 
@@ -49,29 +47,3 @@ def interrupt_when():
 @pytest.fixture
 def journal(tmp_path):
     return tmp_path / "batch.jsonl"
-
-
-@pytest.fixture(scope="package")
-def spark():
-    with local_spark() as spark:
-        yield spark
-
-
-@pytest.fixture(scope="package")
-def spark_handler(spark):
-    """What PySpark does on Ctrl+C. It installs that as it starts."""
-    return signal.getsignal(signal.SIGINT)
-
-
-@pytest.fixture
-def frame_of(spark, workspace, agent):
-    register_ai_query(spark, workspace)
-
-    def make(questions, name="question"):
-        rows = json.dumps([{"id": id, "text": text} for id, text in enumerate(questions)])
-        frame = spark.sql(
-            "SELECT inline(from_json(?, 'ARRAY<STRUCT<id: INT, text: STRING>>'))", [rows]
-        )
-        return frame.toDF("id", name)
-
-    return make

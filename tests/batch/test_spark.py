@@ -1,11 +1,11 @@
-"""What needs no Spark, and one quick test of each way to ask on it. tests/hosts has the rest."""
+"""What a warehouse refuses, which needs no Spark. tests/hosts has the rest."""
 
 import pytest
 
 from agentwidget import AgentError, ask_many
 from tests.standins.warehouse import FakeWarehouse
 
-from .reading import column, echo, prompts
+from .reading import echo
 
 SUPPORT = "endpoints/support"
 
@@ -14,26 +14,6 @@ SUPPORT = "endpoints/support"
 def warehouse(workspace, agent):
     """One that is never to run a statement."""
     return FakeWarehouse(workspace, spark=None)
-
-
-@pytest.mark.parametrize("options", [{}, {"mode": "wait"}], ids=["ai_query", "driver"])
-def test_each_row_is_asked_once_whatever_follows(frame_of, agent, options):
-    answered = ask_many(SUPPORT, frame_of(["a", "fail", None]), **options)
-    assert answered.where("status = 'completed' AND length(answer) > 3").count() == 1
-    assert column(answered.collect(), "status") == ["completed", "failed", "skipped"]
-    assert prompts(agent) == ["a", "fail"]
-
-
-def test_what_spark_cannot_do_is_refused(frame_of, agent):
-    frame = frame_of(["a"])
-    for table, options in [
-        (frame.selectExpr("array(question) AS question"), {}),
-        (frame, {"per_row": {"actor": "question"}}),
-        (frame, {"repeat": 2}),
-    ]:
-        with pytest.raises(AgentError, match=r"nothing was sent.*toPandas"):
-            ask_many(SUPPORT, table, **options)
-    assert agent.requests == []
 
 
 @pytest.mark.parametrize(

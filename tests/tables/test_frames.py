@@ -156,11 +156,8 @@ def test_a_wide_table_and_a_long_value_are_cut_too():
 
 
 def test_what_cannot_be_sent_says_what_to_do():
-    from pyspark.sql import DataFrame
-
     lazy = pl.LazyFrame({"a": [1]}).map_batches(lambda _: pytest.fail("It was evaluated"))
-    spark = object.__new__(DataFrame)
-    for frame, advice in [(lazy, "collect"), (spark, "toPandas"), (pd.DataFrame(), "no columns")]:
+    for frame, advice in [(lazy, "collect"), (pd.DataFrame(), "no columns")]:
         assert is_frame(frame)
         with pytest.raises(UsageError, match=advice):
             sent(frame)

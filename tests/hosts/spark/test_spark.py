@@ -10,7 +10,7 @@ from unittest import mock
 import pytest
 from py4j.protocol import Py4JNetworkError
 
-from agentwidget import Approve, Reject, ask_many
+from agentwidget import AgentError, Approve, Reject, Session, ask_many
 from agentwidget.errors import BatchInterrupted, UsageError
 from tests.batch.reading import column, echo, prompts
 from tests.standins.agent_server import agent_server
@@ -212,3 +212,28 @@ def test_a_crash_that_takes_the_disk_repeats_nothing(frame_of, agent, into, scra
     [row] = ask().collect()
     assert row.status == "stopped" and "may already have had" in row.error
     assert prompts(agent) == ["a"]
+
+
+@pytest.mark.parametrize("options", [{}, {"mode": "wait"}], ids=["ai_query", "driver"])
+def test_each_row_is_asked_once_whatever_follows(frame_of, agent, options):
+    answered = ask_many(SUPPORT, frame_of(["a", "fail", None]), **options)
+    assert answered.where("status = 'completed' AND length(answer) > 3").count() == 1
+    assert column(answered.collect(), "status") == ["completed", "failed", "skipped"]
+    assert prompts(agent) == ["a", "fail"]
+
+
+def test_what_spark_cannot_do_is_refused(frame_of, agent):
+    frame = frame_of(["a"])
+    for table, options in [
+        (frame.selectExpr("array(question) AS question"), {}),
+        (frame, {"per_row": {"actor": "question"}}),
+        (frame, {"repeat": 2}),
+    ]:
+        with pytest.raises(AgentError, match=r"nothing was sent.*toPandas"):
+            ask_many(SUPPORT, table, **options)
+    assert agent.requests == []
+
+
+def test_a_spark_frame_is_no_attachment(frame_of):
+    with pytest.raises(UsageError, match="toPandas"):
+        Session(echo).ask("Why?", files=[frame_of(["a"])])

@@ -7,7 +7,7 @@ import os
 
 import pytest
 
-from .people import Person
+from tests.browser.people import Person
 
 STEPS = 70
 

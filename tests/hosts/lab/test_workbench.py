@@ -3,11 +3,10 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.notebook import photograph, photograph_in_both_themes
+from tests.browser.test_look import violations
 from tests.standins.agent_server import traced_agent_server
 from tests.standins.tracking import SentTrace, tracking_server
-
-from .notebook import photograph, photograph_in_both_themes
-from .test_look import violations
 
 
 @pytest.mark.timeout(300)
