@@ -11,7 +11,8 @@ from typing_extensions import Unpack
 
 from ..backends.options import Options, takes_options
 from ..conversation.errors import AgentError, FileError, UsageError
-from ..session.session import Session, controller_of, open_saved
+from ..session.origin import loaded
+from ..session.session import Session, controller_of
 from ..storage.conversation_file import Header
 from ..storage.journal import Journal
 from ..workspace.identity import WorkspaceClient
@@ -55,7 +56,8 @@ class KeptConversation:
         journal = Journal(self.path)
         saved = journal.open(Header(self.agent, ""), lambda _: None)
         written = len(saved.conversation.log)
-        session = open_saved(saved, target, options)
+        origin, options = loaded(saved, target, options)
+        session = Session(origin, **options)
         autosave_of(controller_of(session)).resume(journal, written)
         return session
 

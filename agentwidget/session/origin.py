@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+__lazy_modules__ = ["agentwidget.workspace.targets"]
+
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from msgspec.structs import replace
 
 from ..backends.options import Options, inherited
+from ..backends.registry import locate
 from ..conversation import events as ev
+from ..conversation.errors import RunFailed, UsageError
 from ..conversation.file_events import named_by
 from ..conversation.secrets import unmarked
 from ..storage.conversation_file import Parent, Saved
+from ..workspace.targets import Target
 from .snapshot import Snapshot
 
+SAVED_OPTIONS = ("protocol", "mode", "model", "send_history")
 _THREAD_NAMES = ("thread_id", "session_id")
 """The custom inputs under which the stateful templates keep their memory."""
 
@@ -31,6 +37,38 @@ class Inherited(NamedTuple):
     target: object
     entries: Sequence[ev.Entry]
     parent: Parent | None = None
+
+
+def loaded(saved: Saved, target: object, options: Options) -> tuple[Loaded, Options]:
+    """What goes on from a file: its agent unless another is given, and its options."""
+    if "journal" in options or "history" in options:
+        raise UsageError("A loaded conversation takes neither journal= nor history=.")
+    if options.get("headers") and target is None:
+        raise UsageError("Headers are not sent to an address from a file. Pass target= too.")
+    header = saved.header
+    if target is None:
+        in_kernel = header.in_kernel or locate(header.target).in_kernel
+        target = _missing(header.target) if in_kernel else header.target
+    kept = {name: getattr(header, name) for name in SAVED_OPTIONS}
+    address = locate(target)
+    if address.label == header.target:  # Another agent may have no use for them.
+        kept |= {"system": header.system, "parameters": header.parameters}
+    elif isinstance(address.target, Target) and address.target.kind == "model":
+        del kept["model"]  # It would answer in place of the one that is named.
+    return Loaded(target, saved), cast(Options, {**kept, **options})
+
+
+def _missing(name: str) -> Any:
+    def absent(_messages: object) -> None:
+        agent = name if name.isidentifier() else repr(name)
+        raise RunFailed(
+            f"The agent {name} lived in another kernel. To continue, pass it again: "
+            f"Session.load(path, {agent}), or .open({agent}) on one of conversations().",
+            unsent=True,
+        )
+
+    absent.__name__ = name
+    return absent
 
 
 def inherited_turns(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-__lazy_modules__ = ["agentwidget.files.attach", "agentwidget.workspace.targets"]
+__lazy_modules__ = ["agentwidget.files.attach"]
 
 import contextlib
 import copy
@@ -21,21 +21,21 @@ from typing_extensions import Unpack
 from ..backends.options import Options, Settings, changed, resolve, takes_options
 from ..backends.registry import locate
 from ..conversation.decisions import Approve, Decision, Reject, Respond
-from ..conversation.errors import RunFailed, TurnTimeout, UsageError
+from ..conversation.errors import TurnTimeout, UsageError
 from ..conversation.events import Event, TextDelta
 from ..conversation.state import TurnState
 from ..conversation.tool_call import ToolCall
 from ..files.attach import attachments
 from ..render import transcript
 from ..storage import conversation_file, journal
-from ..storage.conversation_file import Parent, Saved
-from ..workspace.targets import Target
+from ..storage.conversation_file import Parent
 from .controller import Controller, not_waiting
 from .origin import (
     Inherited,
     Loaded,
     inherited_options,
     inherited_turns,
+    loaded,
     turns_seen_by,
     with_own_thread,
 )
@@ -43,8 +43,6 @@ from .restore import conversation_in, header_for, open_store
 from .snapshot import Snapshot
 from .turn import Turn, outcome
 from .turn_job import EventQueue, TurnJob
-
-SAVED_OPTIONS = ("protocol", "mode", "model", "send_history")
 
 
 @takes_options(Options)
@@ -86,7 +84,8 @@ class Session:
 
         Pass `target` again for an agent in the kernel, or whenever you pass `headers`.
         """
-        return open_saved(conversation_file.read(Path(path).expanduser()), target, options, cls)
+        origin, options = loaded(conversation_file.read(Path(path).expanduser()), target, options)
+        return cls(origin, **options)
 
     @classmethod
     @takes_options(Options, without=("session_id", "history"))
@@ -440,26 +439,6 @@ def controller_of(session: Session) -> Controller:
     return session._controller  # noqa: SLF001
 
 
-def open_saved(
-    saved: Saved, target: object, options: Options, kind: type[Session] = Session
-) -> Session:
-    if "journal" in options or "history" in options:
-        raise UsageError("A loaded conversation takes neither journal= nor history=.")
-    if options.get("headers") and target is None:
-        raise UsageError("Headers are not sent to an address from a file. Pass target= too.")
-    header = saved.header
-    if target is None:
-        in_kernel = header.in_kernel or locate(header.target).in_kernel
-        target = _missing(header.target) if in_kernel else header.target
-    kept = {name: getattr(header, name) for name in SAVED_OPTIONS}
-    address = locate(target)
-    if address.label == header.target:  # Another agent may have no use for them.
-        kept |= {"system": header.system, "parameters": header.parameters}
-    elif isinstance(address.target, Target) and address.target.kind == "model":
-        del kept["model"]  # It would answer in place of the one that is named.
-    return kind(Loaded(target, saved), **cast(Options, {**kept, **options}))
-
-
 def give_own_thread(session: Session) -> None:
     """For a session whose options are another's, so that it writes into no memory of that one."""
     if inputs := controller_of(session).snapshot().options["custom_inputs"]:
@@ -486,16 +465,3 @@ def _too_late() -> TurnTimeout:
         "Check the server, or allow more time.",
         unsent=True,
     )
-
-
-def _missing(name: str) -> Any:
-    def absent(_messages: object) -> None:
-        agent = name if name.isidentifier() else repr(name)
-        raise RunFailed(
-            f"The agent {name} lived in another kernel. To continue, pass it again: "
-            f"Session.load(path, {agent}), or .open({agent}) on one of conversations().",
-            unsent=True,
-        )
-
-    absent.__name__ = name
-    return absent

@@ -189,24 +189,25 @@ class AgentChat(BaseWidget):
 
     def _begin(self, target: str | None) -> None:
         if self._again:
-            return self._show(self._again())
-        address = self._own_agent or (
-            self._current.controller.address if self._current and not target else locate(target)
-        )
-        earlier = self._latest_with(address)
-        if self._current:
-            now, same = (
-                self._current.controller.snapshot(),
-                earlier.controller.snapshot() if earlier else None,
-            )
-            return self._show(next_session(address, now, self._free_journal(), same_agent=same))
-        if earlier:  # The picker's first choice goes on in its journal.
-            self._current = earlier
-            return None
-        options, first = dict(self._first_options), self._options["journal"]
-        if first and self._panes and not options.get("headers"):
-            options["journal"] = self._free_journal()
-        return self._show(Session(target, **options))
+            self._show(self._again())
+        elif self._current is None:
+            self._pick_first(target)
+        else:
+            current = self._current.controller
+            address = self._own_agent or (locate(target) if target else current.address)
+            earlier = self._latest_with(address)
+            same = earlier.controller.snapshot() if earlier else None
+            journal = self._free_journal()
+            self._show(next_session(address, current.snapshot(), journal, same_agent=same))
+
+    def _pick_first(self, target: str | None) -> None:
+        """An agent that has one of the picker's journals goes on in it."""
+        self._current = self._latest_with(locate(target))
+        if self._current is None:
+            options = dict(self._first_options)
+            if self._panes and not options.get("headers"):
+                options["journal"] = self._free_journal()
+            self._show(Session(target, **options))
 
     def _fork(self, request: rq.Fork) -> None:
         """A fork that only moves to another agent takes the place of the one that it was."""

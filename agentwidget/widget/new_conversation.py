@@ -16,8 +16,8 @@ from ..conversation.errors import AgentError
 from ..conversation.secrets import unmarked
 from ..library.kept import KeptConversation
 from ..session.controller import Controller
-from ..session.origin import has_own_thread, inherited_options
-from ..session.session import SAVED_OPTIONS, Session, controller_of, give_own_thread
+from ..session.origin import SAVED_OPTIONS, has_own_thread, inherited_options
+from ..session.session import Session, controller_of, give_own_thread
 from ..session.snapshot import Snapshot
 from ..storage import conversation_file
 from ..workspace.targets import Target
