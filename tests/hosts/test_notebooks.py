@@ -1,4 +1,4 @@
-"""The notebooks that start servers of their own."""
+"""The notebooks that need MLflow."""
 
 import shutil
 
@@ -17,6 +17,7 @@ httpx.get(f"{mlflow.get_tracking_uri()}/health", trust_env=False).raise_for_stat
 def test_the_notebook_runs_and_leaves_mlflow_for_its_links(notebook, tmp_path):
     copy = shutil.copytree(notebook.parent, tmp_path / "source") / notebook.name
     longer = nbformat.read(copy, 4)
-    longer.cells.append(nbformat.v4.new_code_cell(ASK_MLFLOW))
+    if notebook.stem != "evaluate":  # It keeps its results in a file, with no server.
+        longer.cells.append(nbformat.v4.new_code_cell(ASK_MLFLOW))
     nbformat.write(longer, copy)
     assert "Conversation with" in executed(copy, tmp_path)
