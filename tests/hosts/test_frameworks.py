@@ -6,7 +6,7 @@ from .environments import PROJECT, cached, run
 
 _TEST_PACKAGES = (
     *("pytest", "pytest-timeout", "pytest-xdist", "hypothesis"),
-    *("fastapi", "uvicorn", "psutil", "ipykernel", "pandas"),
+    *("fastapi", "uvicorn", "psutil", "ipykernel", "pandas", "pillow"),
 )
 LOWEST = {
     "langgraph": ("langgraph==1.2.0", "langchain==1.3.0", "langchain-openai==1.7.4"),

@@ -26,7 +26,7 @@ ARROW = pa.table(
         "took": pa.array([-1_500_000_001, None], pa.duration("ns")),
         "day": pa.array([date(2026, 2, 28), None]),
         "days": pa.array([[date(2026, 1, 1)], []]),
-        "who": pa.array([{"name": "Zoë", "n": 2**60}, None]),
+        "who": pa.array([{"n": 2**60, "name": "Zoë"}, None]),
     }
 )
 FRAMES = {
@@ -86,7 +86,7 @@ def test_arrow_and_polars_values_are_exact(frame):
     assert file.data.decode().splitlines()[1:] == [
         '9007199254740993,12345678901234567.89,0.30000000000000004,0.1,"",'
         "2026-01-01T01:00:00.123456789+01:00,-PT1.500000001S,2026-02-28,"
-        '"[""2026-01-01""]","{""name"": ""Zoë"", ""n"": 1152921504606846976}"',
+        '"[""2026-01-01""]","{""n"": 1152921504606846976, ""name"": ""Zoë""}"',
         ",0.10,inf,,,,,,[],",
     ]
     again = file.to_pandas()
