@@ -163,8 +163,8 @@ class Autosave:
     def _give_up(self, cause: AgentError) -> None:
         """Until the next thing that the person does."""
         reason = str(cause).partition(". ")[0].rstrip(".")
-        self._is_due, self.problem = (
-            False,
+        self._is_due = False
+        self.problem = (
             f"This conversation is not being kept. {reason}. Export or save it, or set "
-            "XDG_DATA_HOME to a folder that you can write.",
+            "XDG_DATA_HOME to a folder that you can write."
         )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import html
-import os
 import uuid
 from datetime import datetime, timezone
 
@@ -11,6 +10,7 @@ from IPython.display import display, update_display
 
 from ..render import transcript
 from ..render.truncate import encodable
+from ..workspace.notebook import on_runtime
 from .pane import Pane
 from .protocol import CopyOutput
 
@@ -61,6 +61,6 @@ class StaticCopy:
             return ""
         title = html.escape(encodable(transcript.heading(pane.controller.title, now.header.target)))
         # Databricks may put each output in its own frame, where the widget cannot hide this one.
-        is_open = "" if "DATABRICKS_RUNTIME_VERSION" in os.environ else " open"
+        is_open = "" if on_runtime() else " open"
         excerpt = transcript.excerpt(turns, drawn)
         return f"<details{is_open}><summary>{title}</summary>{excerpt}</details>"

@@ -1,6 +1,7 @@
 // The page's end of the comm: numbered patches in, requests with ids out.
 import { signal } from "@preact/signals";
 import { COMMANDS, type Message, type Patch, type Request, type StatePatch } from "./protocol";
+import { randomKey } from "./random-key";
 
 const SILENCE_MS = 1000;
 /** A sync waits in line behind a busy cell, so more of them would only pile up. */
@@ -34,7 +35,7 @@ export class Link {
   private syncedAt: number | null = null;
   private timer: number | undefined;
   private readonly outstanding = new Map<string, Outstanding>();
-  private readonly prefix = Math.random().toString(36).slice(2);
+  private readonly prefix = randomKey();
   private count = 0;
 
   constructor(

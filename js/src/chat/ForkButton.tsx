@@ -1,4 +1,5 @@
 import type { Head } from "../protocol";
+import { randomKey } from "../random-key";
 import type { Pane } from "../store";
 import { IconButton } from "../ui/Icon";
 import { once, useView } from "./view";
@@ -7,7 +8,7 @@ import { once, useView } from "./view";
 export function ForkButton({ pane, head }: { pane: Pane; head: Head }) {
   const view = useView();
   async function fork() {
-    const keys = head.attachments.map(() => Math.random().toString(36).slice(2));
+    const keys = head.attachments.map(randomKey);
     await pane.request({ type: "fork", turn: head.index, keys });
     view.draft.value = [view.draft.value, head.prompt].filter(Boolean).join("\n");
     view.attachments.adopt(keys, head.attachments);

@@ -1,6 +1,7 @@
 // The files of the prompt that is being written. The kernel holds each one under its `key`.
 import { type Signal, signal } from "@preact/signals";
 import type { FileView } from "../protocol";
+import { randomKey } from "../random-key";
 import type { Store } from "../store";
 import { importChunk } from "../ui/chunks";
 
@@ -19,7 +20,7 @@ export interface Attachment {
 }
 
 function attachment(name: string, size: number, file: FileView | null = null): Attachment {
-  const key = Math.random().toString(36).slice(2);
+  const key = randomKey();
   return { key, name, size, file: signal(file), progress: signal(0) };
 }
 
