@@ -87,8 +87,9 @@ def test_a_servers_words_stay_text(complaining):
 def test_the_workspaces_names_are_hidden(workspace, target, change):
     vars(workspace.apps["shop"]).update(change)
     shown = everything(doctor(target))
-    private = ["shop", "ada", "grace", "secret", CLIENT_SECRET, *workspace.issued]
+    private = ["shop", "grace", "secret", CLIENT_SECRET, *workspace.issued]
     assert [word for word in private if word in shown] == []
+    assert not re.search(r"\bada\b", shown)  # As a word: the HTML's random hex id may spell it.
 
 
 def test_each_name_has_one_placeholder(workspace):
