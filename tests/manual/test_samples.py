@@ -12,9 +12,11 @@ from tests.standins.invocations import InvocationsServer
 from tests.standins.model import ModelServer
 from tests.standins.workspace import FakeWorkspace
 
+from .links import leads_somewhere, local_links
 from .running import NOTEBOOKS, ROOT, WITH_SERVERS, executed, run
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+LINKED = sorted({*PAGES, *ROOT.glob("*.md"), *NOTEBOOKS})
 
 
 def samples(page):
@@ -51,11 +53,9 @@ def test_the_notebook_runs(notebook, tmp_path):
     assert "Conversation with" in executed(notebook, tmp_path)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", LINKED, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL)
-    paths = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
-    assert [path for path in paths if not (page.parent / path).exists()] == []
+    assert [link for link in local_links(page) if not leads_somewhere(link, page)] == []
 
 
 def test_the_reference_has_every_public_name():
