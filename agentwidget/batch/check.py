@@ -48,16 +48,23 @@ def check(
     >>> assert check("refund.jsonl", "apps/my-agent")
 
     The report is true if every prompt passed. One that could not be checked is no pass. Tools
-    that need no approval do run.
+    that need no approval do run. Ctrl+C raises `BatchInterrupted`, whose `.rows` is the report.
+
+    Prompts go with their attachments and raw inputs. Turns from a fork or a trace are checked, but
+    a `history` is only context. Turns that a retry or a revised prompt replaced are left out, and
+    so is a failed or stopped turn if the next has the same prompt and calls its tools again. A
+    `thread_id` in `custom_inputs` is replaced by a new one.
 
     Args:
         saved: A saved conversation, a folder of them, a `Session` or a chat, or a list of these.
+            Subfolders count too, unless they are hidden.
         agent: Whatever `Session` takes, or a chat, which stands for its agent and options.
         decisions: "simulated" runs no tool that needs approval: a call that matches the recording
             gets its recorded result. "recorded" decides that very call as it was decided then, so
             an approved tool runs again.
         wording: "exact", a function (expected, answer) -> bool, or an MLflow scorer. By default,
-            wording does not count.
+            wording does not count. A function runs on a worker thread. A scorer gets `inputs`,
+            `outputs`, `expectations["expected_response"]`, and `trace` if it requires one.
         timeout: The most seconds for one prompt.
         concurrency: The most conversations that run at once.
         progress: Whether to show a progress bar for several conversations.

@@ -31,6 +31,9 @@ class Edit(_Decision, frozen=True):
     """Run the call with these arguments changed; `replace=True` drops all the others.
 
     >>> session.resume([Edit({"amount": 10})])
+
+    An argument that the call lacks is refused as a typo, unless all the others are given too:
+    `Edit(call.arguments | {"note": "Late"})`. numpy values count as plain ones.
     """
 
     arguments: dict[str, Any]

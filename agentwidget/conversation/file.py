@@ -56,7 +56,13 @@ class File(Struct, frozen=True, gc=False):
     def to_pandas(self) -> Any:
         """A CSV file as a pandas DataFrame, with the types and the index that its table had.
 
+        Categories and column names come back too, also after saving and loading. A column that
+        mixed text with other values comes back as text, as do objects that CSV has no form for.
         A warning says so if the table was cut.
+
+        Other CSV may be split by commas, semicolons or tabs, and may begin with Excel's `sep=`
+        line. There a column is numbers or booleans only if all its values are: 007 stays text,
+        integers stay integers beside a null, and a number that a float would round is a `Decimal`.
         """
         table = Table.from_csv(self.data, self.schema, self.note) if self.is_csv else None
         if table is None:

@@ -127,6 +127,14 @@ class ToolCall:
         It reads the first table among the call's files, or else records, columns and rows, a SQL
         result, CSV or a Markdown table. Rows that are still at the server are fetched first, and a
         warning says so if any are missing.
+
+        JSON keeps its own types, and CSV and Markdown get theirs as in `File.to_pandas`. In SQL:
+
+        - Integers and BOOLEAN are int64 and bool, or Int64 and boolean if they have nulls.
+        - FLOAT and DOUBLE are float64. DECIMAL, DATE and BINARY are Decimal, date and bytes.
+        - TIMESTAMP is datetime64 in UTC, and TIMESTAMP_NTZ is datetime64 with no zone.
+        - ARRAY, MAP and STRUCT are lists and dicts, whose members have their types.
+        - Any other type, or a value that Python cannot hold, is text.
         """
         problem = self._complete_result()
         query = QueryResult.within(self.output)

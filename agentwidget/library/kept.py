@@ -75,7 +75,7 @@ class KeptConversation:
         self._forget()
 
     def delete(self) -> None:
-        """Remove it from the disk, for good."""
+        """Remove it from the disk and from the search index, for good."""
         try:
             for path in (self.path, title_file(self.path)):
                 path.unlink(missing_ok=True)

@@ -96,8 +96,24 @@ class Session:
 
         >>> Session.from_trace("tr-5f3c", tracking_uri="databricks").turns[-1].text
 
-        With a `target` it can be continued. That is a new session, so nothing is written into the
-        user's own, and a call that waited there cannot be approved here.
+        It has the prompts, answers, calls, decisions, times, tokens and people's feedback. A turn
+        with no trace of its own comes from the history, without times. Pictures that MLflow stores
+        as attachments are left out, with a warning. Under `@mlflow.trace`, the prompt is a list of
+        messages or a text under a name such as `question`, and the TOOL spans are the calls.
+
+        With a `target` it can be continued. That is a new session, so a call that waited there
+        cannot be approved here, and your feedback is stored beside the user's. The traced system
+        messages go along unless you pass `system`, and traced credentials stay hidden.
+
+        The trace is looked for at `tracking_uri`, or else at its URL, for up to 6 s. A workspace
+        must be the one that you are signed in to, and another server gets MLflow's credentials only
+        if it is the kernel's tracking URI. An id is looked for in the target's place, at the
+        kernel's tracking URI, and in `workspace` or `profile`; a "trace:/" id, in your workspace.
+
+        The other traces are those with its `mlflow.trace.session`, within 90 days; or else with its
+        conversation id and user, within 7 days (an hour, if the store cannot search spans); or else
+        those that hold the id of the first answer or call, within 7 days, on the trace's own
+        branch. Up to 2,000 are read. If that search fails, you get a warning and the one trace.
         """
         from ..tracing.opening.no_agent import NO_AGENT
         from ..tracing.opening.open_trace import open_trace
@@ -191,7 +207,10 @@ class Session:
         return self._decide([(call, kept.get(call.key, Approve())) for call in waiting])
 
     def reject(self, reason: str | None = None) -> Turn:
-        """Reject every waiting call, and return the same turn, continued."""
+        """Reject every waiting call, and return the same turn, continued.
+
+        After a send that failed, the earlier reasons stay unless you give a new one.
+        """
         waiting = self._waiting()
         kept = self._drafts(Reject) if reason is None else {}
         return self._decide([(call, kept.get(call.key, Reject(reason))) for call in waiting])
@@ -240,7 +259,8 @@ class Session:
 
         This session is untouched. The fork has an id of its own, no call waits in it, and nothing
         runs until you ask. On the same agent it keeps the options. Another agent gets only those
-        that are not about one agent, such as `policy`.
+        that are not about one agent, such as `policy`. If `at` is a `Turn`, the turns that it
+        replaced are left out. A backend of your own starts with `request.state` as None.
         """
         now, own = self._recalled(), self._controller.address
         count = self._turns_before(at, len(now.conversation.turns))

@@ -222,7 +222,10 @@ class Turn:
 
         What you leave out stays as it was, and None removes it. The result's `state` is "saved",
         or "kept" if there is no trace to store it on. If MLflow cannot store it, it is kept all
-        the same and an `AgentError` says why; `turn.feedback()` tries again.
+        the same and an `AgentError` says why; `turn.feedback()` tries again. Its state is then
+        "failed", also after a load. It is "saving" while it waits, about 15 s at most, for a trace
+        that is not stored yet. A comment or a correction may have 60,000 bytes. The assessments'
+        source is the signed-in user, or else `actor`, or else your login name.
         """
         if self.rating is None and value is comment is correction is ...:
             raise UsageError("Say what you think: feedback(True), or comment= or correction=.")

@@ -125,6 +125,21 @@ class Compare(BaseWidget):
 
         With no `prompt`, the verdict covers them all, `differing` lists those that differ, and the
         details are the last one's. It waits for a rerun to finish or pause.
+
+        Keys:
+            same, same_calls, same_answers: Whether all the columns agree. `same` also needs equal
+                statuses, and is false if a turn failed or was stopped.
+            summary: The verdict, in one line.
+            unasked: How many prompts a rerun has yet to ask.
+            statuses, errors: How each column's turn ended.
+            calls: A row for each call, with its `name`, a cell for each column, what `differs`
+                ("presence", "arguments", "decision" or "output") and the `keys` that differ. An
+                edit counts as part of the decision.
+            answers: For each later column, `pieces` of text that are "same", "removed" or "added"
+                against the first. In very repetitive text, a whole stretch may count as changed.
+
+        The verdict covers everything. The details have at most 100 rows, with those that differ
+        kept first, 1,000 characters a cell, and 100,000 of an answer around its first difference.
         """
         if self._rerun and self._advancing:
             self._advancing.join()

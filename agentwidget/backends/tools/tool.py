@@ -26,6 +26,18 @@ class Tool:
 
     A bare function in `tools=` stands for `Tool(function)`.
 
+    A parameter may be a str, int, float, bool, date, `Literal`, enum, list, dict, dataclass,
+    `TypedDict` or Pydantic 2 model, and the function gets a value of that type. A default makes it
+    optional. Its description comes from a Google, NumPy or Sphinx docstring, or from
+    `Annotated[int, "In euros."]`, and its constraints from `msgspec.Meta` or Pydantic's `Field`.
+    The model can neither see nor set an argument that `functools.partial` binds.
+
+    A result that is not text goes to the model as JSON, or failing that as its `str`. The model
+    gets the first 100,000 characters, and `call.output` has them all. A table, a figure or an image
+    in the result, also within a list or a dict, is added to `turn.artifacts`. A table goes as its
+    records; past 5 MB of CSV, the model gets its first lines and `call.output` its name. A picture
+    goes as a picture with a name, and if the model refuses it, a retry sends only the name.
+
     Args:
         approval: False runs it without asking.
         name: What the model calls it. By default, the function's name.
