@@ -1,6 +1,6 @@
 """Fault schedules, many sessions at once, Stop, and growth with size.
 
-    python -m benchmarks.survival [schedules] [sessions] [stop] [growth]
+    python -m benchmarks.survival [schedules] [sessions] [stop] [growth] [--schedules N]
 
 Run it from the repository's root, with the dev dependencies.
 """
@@ -58,14 +58,15 @@ def run_batch(kind, mode, seeds, at_once):
     return wrong, sum(abs(ran[name] - due.get(name, 0)) for name in {*ran, *due})
 
 
-def schedules(total=10_000):
+def schedules(total):
+    size = max(1, min(BATCH, total // len(ROTATION)))
     began, wrong, miscounted, done = time.monotonic(), [], 0, Counter()
-    for first in range(0, total, BATCH):
-        kind, mode = ROTATION[first // BATCH % len(ROTATION)]
-        differing, off = run_batch(kind, mode, range(first, first + BATCH), at_once=30)
+    for first in range(0, total, size):
+        kind, mode = ROTATION[first // size % len(ROTATION)]
+        differing, off = run_batch(kind, mode, range(first, first + size), at_once=30)
         wrong, miscounted = wrong + differing, miscounted + off
-        done[f"{kind}, {mode}"] += BATCH
-        print(f"{first + BATCH} schedules, {len(wrong)} wrong", flush=True)
+        done[f"{kind}, {mode}"] += size
+        print(f"{first + size} schedules, {len(wrong)} wrong", flush=True)
     print(f"{dict(done)} in {time.monotonic() - began:.0f} s")
     print(f"wrong transcripts: {wrong}; tool runs too many or too few: {miscounted}")
 
@@ -176,8 +177,13 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (schedules, sessions, stop, growth)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", type=parts.get, metavar="|".join(parts))
-    chosen = parser.parse_args().parts
+    parser.add_argument("--schedules", type=int, default=10_000)
+    given = parser.parse_args()
+    chosen = given.parts
     if None in chosen:
         parser.error(f"choose from {', '.join(parts)}")
     for part in chosen or (schedules, sessions, stop, growth):
-        part()
+        if part is schedules:
+            schedules(given.schedules)
+        else:
+            part()
