@@ -18,10 +18,7 @@ from ..transport.run_context import RunContext
 from . import approvals
 from .snapshot import Snapshot
 
-_SAYS_SOMETHING = (
-    *(ev.TextDelta, ev.TextDone, ev.ReasoningDelta, ev.ReasoningDone),
-    *(ev.ToolCalled, ev.ToolReturned, ev.FileProduced),
-)
+_WHOLE = (ev.TextDone, ev.ReasoningDone, ev.ToolCalled, ev.ToolReturned, ev.FileProduced)
 
 
 def started() -> ev.Started:
@@ -99,7 +96,7 @@ def batches_of(
 ) -> Generator[Sequence[ev.Output], None, None]:
     """The run's events within the limits, in batches that must each take effect at once.
 
-    A rejoined run is read from its start again. Its rewind waits for the first `shown` events, so
+    A rejoined run is read from its start again. Its rewind waits for the amount `shown`, so
     that the partial answer stays in view, and is kept if the run breaks before that.
     """
     events, size = agent.backend.run(request), 0
@@ -113,7 +110,7 @@ def batches_of(
                 yield (event,)
                 continue
             held.append(event)
-            shown -= isinstance(event, _SAYS_SOMETHING)
+            shown -= _amount(event)
             if shown <= 0:
                 yield held
                 held = []
@@ -123,15 +120,22 @@ def batches_of(
             events.close()
 
 
-def events_shown(log: Sequence[ev.Entry], turn: int) -> int:
-    """How many events make up what the turn's latest run shows."""
+def amount_shown(log: Sequence[ev.Entry], turn: int) -> int:
+    """How much the turn's latest run has said."""
     count = 0
     for index, _, event in reversed(log):
         if index == turn:
             if isinstance(event, ev.Started | ev.Rewound):
                 break
-            count += isinstance(event, _SAYS_SOMETHING)
+            count += _amount(event)
     return count
+
+
+def _amount(event: ev.Output) -> int:
+    """Deltas count by their characters, as a second reading may join them differently."""
+    if isinstance(event, ev.TextDelta | ev.ReasoningDelta):
+        return len(event.text)
+    return isinstance(event, _WHOLE)
 
 
 def catching_up(

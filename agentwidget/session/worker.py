@@ -118,7 +118,7 @@ class Worker(Struct, frozen=True):
             conversation = store.mask.for_agent(job.turn, may_lack=agent.is_recording)
             runner.require_usable(now, conversation.turns[job.turn], agent)
             request = runner.request_for(now, conversation, agent, job.turn, context)
-            shown = runner.events_shown(store.conversation.log, job.turn) if job.is_rejoin else 0
+            shown = runner.amount_shown(store.conversation.log, job.turn) if job.is_rejoin else 0
             context.has_sent, context.room = False, limits.TURN_BYTES
             context.observe = self.exchanges.observer(job.turn, len(request.turn.runs) - 1)
         what = ", ".join(f"{c.decision and c.decision.type} {c.name}" for c in request.decided)

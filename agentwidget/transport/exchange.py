@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -25,17 +25,21 @@ class Exchange(Struct, eq=False):
     body_chars: int = 0
     sent_at: float = field(default_factory=time.time)
     status: int | None = None
-    frames: list[tuple[float, str]] = field(default_factory=list)
-    """When each event, or the whole body, arrived, and its text."""
     left_out: int = 0
     room: int = KEPT_CHARS
+    _batches: list[tuple[float, Sequence[str]]] = field(default_factory=list)
 
-    def heard(self, text: str) -> None:
-        if len(text) <= self.room:
-            self.room -= len(text)
-            self.frames.append((time.time(), text))
+    @property
+    def frames(self) -> list[tuple[float, str]]:
+        """When each event, or the whole body, arrived, and its text."""
+        return [(at, text) for at, texts in self._batches for text in texts if text]
+
+    def heard(self, texts: Sequence[str]) -> None:
+        if (size := sum(map(len, texts))) <= self.room:
+            self.room -= size
+            self._batches.append((time.time(), texts))
         else:
-            self.left_out += 1
+            self.left_out += len(texts)
 
 
 class ExchangeLog:

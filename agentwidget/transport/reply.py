@@ -6,7 +6,7 @@ import contextlib
 import itertools
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import httpx
@@ -40,7 +40,7 @@ class Reply:
         response: httpx.Response,
         context: RunContext,
         hang_up: Callable[[], None],
-        heard: Callable[[str], None],
+        heard: Callable[[Sequence[str]], None],
     ) -> None:
         self._heard = heard
         self.status = response.status_code
@@ -61,25 +61,30 @@ class Reply:
         """The JSON value, or the text if it is not JSON. A web page is never passed on."""
         if self.is_page:
             return None
-        return self._parse(b"".join(self._chunks).decode("utf-8-sig", "replace"))
+        self._heard([text := b"".join(self._chunks).decode("utf-8-sig", "replace")])
+        return _parse(text)
 
-    def frames(self) -> Iterator[tuple[str, Any]]:
-        """Each event's id, and its data in the form that `body` gives."""
-        for id, name, lines, is_ended in server_events(self._chunks):
+    def batches(self) -> Iterator[tuple[Sequence[str], list[Any]]]:
+        """The events that arrived together: their ids, and their data as `body` would give it."""
+        for events, is_ended in server_events(self._chunks):
             self._event_bytes = 0
-            text = "\n".join(lines)
-            frames = [self._parse(text)] if text else []
-            if len(lines) > 1 and type(frames[0]) is str and lines[0].startswith("{"):
-                frames = list(map(self._parse, lines))  # Events with no blank lines between.
-            # A last event counts without its blank line, unless it was cut short.
-            if not is_ended and not (
-                frames and (isinstance(frames[-1], dict) or frames[-1] == DONE)
-            ):
-                self.is_torn, frames = True, frames[:-1]
-            for frame in frames:
-                if name == "error" and not (dig(frame, "type") == name or dig(frame, "error")):
-                    frame = {"error": frame or "no reason given"}  # Readers see only the data.
-                yield id, frame
+            ids, names, texts = zip(*events, strict=True)
+            self._heard(texts)
+            if is_ended and "error" not in names and (frames := _all_json(texts)):
+                yield ids, frames
+                continue
+            for id, name, text in events:
+                if frames := self._frames_in(name, text, is_ended):
+                    yield [id] * len(frames), frames
+
+    def _frames_in(self, name: str, text: str, is_ended: bool) -> list[Any]:
+        frames = [_parse(text)] if text else []
+        if text.startswith("{") and type(frames[0]) is str:
+            frames = list(map(_parse, text.split("\n")))  # Events with no blank lines between.
+        # A last event counts without its blank line, unless it was cut short.
+        if not is_ended and not (frames and (isinstance(frames[-1], dict) or frames[-1] == DONE)):
+            self.is_torn, frames = True, frames[:-1]
+        return list(map(_as_error, frames)) if name == "error" else frames
 
     def drain(self) -> None:
         """Read to the end after the closing event, so that the connection can be reused."""
@@ -103,14 +108,27 @@ class Reply:
                 raise limits.turn_too_large()
             yield chunk
 
-    def _parse(self, text: str) -> Any:
-        self._heard(text)
+
+def _parse(text: str) -> Any:
+    try:
         try:
-            try:
-                return _decode(text)
-            except msgspec.DecodeError:  # It is the faster, but refuses NaN and half an emoji.
-                return json.loads(text)
-        except ValueError:
-            return text.strip()
-        except RecursionError:
-            raise limits.too_deep() from None
+            return _decode(text)
+        except msgspec.DecodeError:  # It is the faster, but refuses NaN and half an emoji.
+            return json.loads(text)
+    except ValueError:
+        return text.strip()
+    except RecursionError:
+        raise limits.too_deep() from None
+
+
+def _all_json(texts: Sequence[str]) -> list[Any] | None:
+    try:
+        return [DONE if text == DONE else _decode(text) for text in texts]
+    except (msgspec.DecodeError, RecursionError):
+        return None
+
+
+def _as_error(frame: Any) -> Any:
+    """The data of an event that is named "error". Readers see only the data, so it must say so."""
+    says_so = dig(frame, "type") == "error" or dig(frame, "error")
+    return frame if says_so else {"error": frame or "no reason given"}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from functools import partial
 from typing import Any
 from urllib.parse import quote
@@ -82,7 +82,7 @@ class _Invocation:
         self._may_have_arrived = self._must_rewind = request.run.sent
         self._accepted = request.run.accepted
         self._may_be_forgotten = False
-        self._cursor: int | None = None
+        self._cursor = -1
         self._state: Any = None
 
     def follow(self) -> Iterator[ev.Output]:
@@ -210,7 +210,7 @@ class _Invocation:
             "GET",
             f"{self._path}/events",
             self._request.context,
-            params={} if self._cursor is None else {"after": self._cursor},
+            params={} if self._cursor < 0 else {"after": self._cursor},
             headers=self._headers,
             idle=IDLE_S,
         ) as reply:
@@ -219,23 +219,32 @@ class _Invocation:
     def _read(self, reply: Reply) -> Iterator[ev.Output]:
         context, earlier = self._request.context, self._request.earlier
         # A queued run's stream is silent, so only the run that was left behind gives it away.
-        queued = self._cursor is None and bool(earlier) and earlier[-1].detached
+        queued = self._cursor < 0 and bool(earlier) and earlier[-1].detached
         context.report(_QUEUED if queued else None)
-        for id, frame in reply.frames():
+        for ids, frames in reply.batches():
             if queued:
                 queued = False
                 context.report(None)
-            if id.isdecimal() and len(id) < 100:
-                if self._cursor is not None and int(id) <= self._cursor:
-                    continue
-                self._cursor = int(id)
-                self._reconnect.progressed()
-            if self._must_rewind:
+            if frames := self._unread(ids, frames):
                 yield from self._rewind()
-            yield from self._reader.frame(frame)
+                yield from self._reader.frames(frames)
             if self._reader.ended:
                 reply.drain()
                 return
+
+    def _unread(self, ids: Sequence[str], frames: list[Any]) -> list[Any]:
+        """A server may send again what is before the cursor."""
+        unread, cursor = [], self._cursor
+        for id, frame in zip(ids, frames, strict=True):
+            if id.isdecimal() and len(id) < 100:
+                if (number := int(id)) <= cursor:
+                    continue
+                cursor = number
+            unread.append(frame)
+        if cursor > self._cursor:
+            self._cursor = cursor
+            self._reconnect.progressed()
+        return unread
 
     def _rewind(self) -> Iterator[ev.Output]:
         """Not before the server answers: if it never does, the partial answer must stay."""

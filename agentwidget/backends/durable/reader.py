@@ -10,12 +10,13 @@ from typing import Any
 from ...conversation import events as ev
 from ...conversation.parts import Call, as_text, fenced
 from ...transport.json_access import dig, items, text_at
+from ..formats.frame_reader import FrameReader, Path, Pattern
 from ..formats.langchain import LangChainReader
 
 _UNNAMED = "delta"
 
 
-class InvocationsReader:
+class InvocationsReader(FrameReader):
     """The reader of one run's frames, and then of its result."""
 
     def __init__(self, carried: Iterable[Call], run_id: str) -> None:
@@ -27,16 +28,19 @@ class InvocationsReader:
         self._streamed: Counter[int] = Counter()
         self._interrupts: list[int] = []
 
-    def frame(self, frame: Any) -> Iterable[ev.Event]:
-        kind = frame.get("type") if isinstance(frame, dict) else None
-        if kind == "delta":
-            self.silent = False
-            id = frame.get("id")
-            return self._splitter.delta(frame.get("content"), id if type(id) is str else _UNNAMED)
-        return self._other(kind, frame)
+    def _text_path(self, frame: Any) -> Path | None:
+        return ("content",) if dig(frame, "type") == "delta" else None
 
-    def _other(self, kind: Any, frame: Any) -> Iterator[ev.Event]:
-        if kind in ("message", "interrupt"):
+    def _continue(self, pattern: Pattern, text: str, frame: Any) -> Iterable[ev.Event]:
+        return self._splitter.delta(text, pattern.id)
+
+    def _read(self, frame: Any) -> Iterator[ev.Event]:
+        if self.ended:
+            return
+        if (kind := dig(frame, "type")) == "delta":
+            self.silent, id = False, text_at(frame, "id")
+            yield from self._splitter.delta(frame.get("content"), _UNNAMED if id is None else id)
+        elif kind in ("message", "interrupt"):
             item = frame.get("message") if kind == "message" else frame
             self._streamed[key := _fingerprint(item)] += 1
             if kind == "interrupt":

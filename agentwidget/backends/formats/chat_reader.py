@@ -11,6 +11,7 @@ from .chat_calls import CallAssembler, PartialCall
 from .common_fields import METADATA_FIELDS, error_in, has_metadata, tokens_used
 from .content import citation, plain_text
 from .echo import Echo, chat_echo
+from .frame_reader import Path, Pattern
 from .reader import Reader
 
 # Each set has the fields that are read, then those that only describe the request or the server.
@@ -25,17 +26,19 @@ _CHOICE_FIELDS = frozenset(
 )
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
 _REASONING_LISTS = ("reasoning_details", "thinking_blocks")
-_MESSAGE_FIELDS = frozenset(
-    {"role", "id", "name", "content", "refusal", "annotations", "tool_calls", "function_call"}
-    | {*_REASONING_FIELDS, *_REASONING_LISTS, "images"}
-    | {"index", "token_id", "channel"}
-)
+_LABELS = frozenset({"role", "id", "name", "index", "token_id", "channel"})
+_MESSAGE_FIELDS = _LABELS | {
+    *("content", "refusal", "annotations", "tool_calls", "function_call", "images"),
+    *_REASONING_FIELDS,
+    *_REASONING_LISTS,
+}
 _CALL_FIELDS = frozenset({"index", "id", "type", "function", "custom"})
-_PLAIN_FRAME_FIELDS = _FRAME_FIELDS - METADATA_FIELDS - {"usage", "error", "finish_reason"}
 
 
 class ChatReader(Reader):
     """The reader of the `chat` protocol."""
+
+    varying = ("id", "created", "usage", "obfuscation", "p")
 
     def __init__(self) -> None:
         super().__init__()
@@ -49,30 +52,18 @@ class ChatReader(Reader):
         self._first_choice: int | None = None
         self._alternatives: set[int | None] = set()
         self._deltas: list[dict[str, Any]] = []
-        """All but those of plain text."""
+        """What `echo` is made of, which needs none of those with only text."""
         self._signatures: dict[str, dict[str, Any]] = {}
-
-    def frame(self, frame: Any) -> Iterable[ev.Output]:
-        match frame:  # Nearly every chunk is one choice with nothing but text.
-            case {"choices": [{"delta": {"content": str(text), **others}, **choice}]} if (
-                text
-                and self._has_streamed
-                and not (any(others.values()) or any(choice.values()) or self._first_choice)
-                and not any(frame[name] for name in frame.keys() - _PLAIN_FRAME_FIELDS)
-            ):
-                self.is_closed = False
-                return self._splitter.delta(text, self._message_id)
-        return self.answer(frame)
 
     def answer(self, body: Any) -> Iterator[ev.Output]:
         if not isinstance(body, dict):
             yield from self._odd_frame(body)
             return
         has_failed = self._note_error(body)
-        # Groq reports usage under a key of its own. Where every chunk has one, it is cumulative.
+        # Groq reports usage under a key of its own.
         for holder in (body, *body.values(), *items(body, "choices")):
-            usage = tokens_used(dig(holder, "usage"))
-            self._usage = usage if usage and (usage.input or usage.output) else self._usage or usage
+            if isinstance(holder, dict):
+                self._note_usage(holder)
         if "choices" in body:
             for choice in items(body, "choices"):
                 yield from self._choice(choice)
@@ -97,6 +88,35 @@ class ChatReader(Reader):
 
     def echo(self) -> Echo:
         return chat_echo(self._deltas, self._signatures)
+
+    def _read(self, frame: Any) -> Iterable[ev.Output]:
+        return self.answer(frame)
+
+    def _text_path(self, frame: Any) -> Path | None:
+        match frame:
+            case {"choices": [{"delta": dict()} as holder]}:
+                path: Path = ("choices", 0, "delta")
+            case {"delta": dict()} as holder if frame.keys().isdisjoint(("choices", "messages")):
+                path = ("delta",)
+            case _:
+                return None
+        said = [n for n, value in holder["delta"].items() if n not in _LABELS and value]
+        is_text = len(said) == 1 and said[0] in ("content", *_REASONING_FIELDS)
+        return (*path, *said) if is_text and not holder.get("finish_reason") else None
+
+    def _continue(self, pattern: Pattern, text: str, frame: Any) -> Iterable[ev.Output]:
+        self._note_usage(frame)
+        if pattern.field == "content":
+            return self._splitter.delta(text, pattern.id)
+        self._deltas.append({pattern.field: text})
+        return (ev.ReasoningDelta(text, pattern.id),)
+
+    def _note_usage(self, holder: dict[str, Any]) -> None:
+        """Where every chunk has one, it is cumulative."""
+        if (usage := tokens_used(holder.get("usage"))) and (
+            usage.input or usage.output or not self._usage
+        ):
+            self._usage = usage
 
     def _end_model_call(self) -> Iterator[ev.Output]:
         yield from self._splitter.flush()

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from ...conversation import events as ev
-from ...transport.json_access import decoded, dig, number_at, text_at
+from ...transport.json_access import decoded, dig, text_at
 
 METADATA_FIELDS = frozenset({"custom_outputs", "databricks_output", "trace_id"})
 """What MLflow and Model Serving may add to any frame or answer."""
@@ -27,13 +27,18 @@ def tool_result(id: str, output: Any, failed: bool = False, name: str | None = N
 
 
 def tokens_used(usage: Any) -> ev.TokensUsed | None:
-    sent, received = (
-        [count for name in names if (count := number_at(usage, name)) is not None]
-        for names in (("input_tokens", "prompt_tokens"), ("output_tokens", "completion_tokens"))
-    )
-    if not (sent or received):
+    if not isinstance(usage, dict):
         return None
-    return ev.TokensUsed(max(sent, default=0), max(received, default=0))
+    sent = _count(usage.get("input_tokens"), usage.get("prompt_tokens"))
+    received = _count(usage.get("output_tokens"), usage.get("completion_tokens"))
+    return None if sent is received is None else ev.TokensUsed(sent or 0, received or 0)
+
+
+def _count(one: Any, other: Any) -> int | None:
+    """The greater of the two that are numbers."""
+    if type(one) is not int:
+        return other if type(other) is int else None
+    return max(one, other) if type(other) is int else one
 
 
 def has_metadata(frame: dict[str, Any]) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import uuid
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Set
 from typing import Any
 
@@ -18,12 +18,13 @@ from .common_fields import error_in, metadata_events
 from .content import citation
 from .echo import Echo
 from .endings import cut_off
+from .frame_reader import FrameReader
 from .reasoning_splitter import ReasoningSplitter
 
 _ORDINARY_END = re.compile(r"stop|eos|end|tool|function|complete", re.IGNORECASE)
 
 
-class Reader(ABC):
+class Reader(FrameReader):
     """A reader, which turns one run's frames, or its whole answer, into events.
 
     Attributes:
@@ -38,10 +39,6 @@ class Reader(ABC):
         self._splitter = ReasoningSplitter()
         self._calls = CallMatcher(f"call_{uuid.uuid4().hex[:12]}")
         self._last_seen: dict[str, Any] = {}
-
-    @abstractmethod
-    def frame(self, frame: Any) -> Iterable[ev.Output]:
-        """One event of a stream."""
 
     @abstractmethod
     def answer(self, body: dict[str, Any]) -> Iterable[ev.Output]:

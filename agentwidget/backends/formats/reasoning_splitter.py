@@ -34,12 +34,18 @@ class _Message(Struct):
     stage: Literal["head", "thinking", "answer", "finished"] = "head"
     held: str = ""
     """Text that may be the start of a tag."""
+    spaces: list[str] = field(default_factory=list)
+    """White space that has come after `held`. It decides nothing, so it is not looked at yet."""
     answer: list[str] = field(default_factory=list)
     answer_id: str | None = None
     scans_left: int = _MOST_MENTIONS
     id_changes: int = 0
     only_delta: str | None = None
     """The text of the latest delta, if no other had its id."""
+
+    def release(self) -> str:
+        held, self.held, self.spaces = "".join([self.held, *self.spaces]), "", []
+        return held
 
 
 class ReasoningSplitter:
@@ -106,8 +112,7 @@ class ReasoningSplitter:
     def flush(self) -> Iterator[ev.Event]:
         """Release what was held back, and expect new messages."""
         for message in self._messages.values():
-            held, message.held = message.held, ""
-            if held and message.stage == "thinking":
+            if (held := message.release()) and message.stage == "thinking":
                 yield ev.ReasoningDelta(held, message.id)
             elif label := _LABEL.fullmatch(held):
                 yield ev.HandedOver(label[1])
@@ -129,14 +134,16 @@ class ReasoningSplitter:
     def _text(self, text: str, id: str | None) -> Iterator[ev.Event]:
         latest = self._latest
         if latest and latest.id != id and (label := _LABEL.fullmatch(latest.held)):
-            latest.held, latest.stage = "", "finished"  # The label was a message of its own.
+            latest.release()
+            latest.stage = "finished"  # The label was a message of its own.
             yield ev.HandedOver(label[1])
         message = self._latest = self._message_for(text, id)
         if message.stage == "answer":
             yield from self._answer(message, text)
+        elif message.stage == "head" and message.held and text.isspace():
+            message.spaces.append(text)
         else:
-            held, message.held = message.held, ""
-            yield from self._head(message, held + text)
+            yield from self._head(message, message.release() + text)
 
     def _message_for(self, text: str, id: str | None) -> _Message:
         """Some servers give every delta a new id, so a new id need not begin a message."""
@@ -160,7 +167,8 @@ class ReasoningSplitter:
     def _finish(self, id: str | None, text: str) -> None:
         message = self._messages.get(id) or self._latest
         if message and (message.id == id or message.held in text):
-            message.held, message.stage = "", "finished"
+            message.release()
+            message.stage = "finished"
 
     def _head(self, message: _Message, text: str) -> Iterator[ev.Event]:
         while True:

@@ -16,6 +16,7 @@ from .common_fields import METADATA_FIELDS, error_in, has_metadata, metadata_eve
 from .content import annotations_of, citation, text_of
 from .echo import Echo, responses_echo
 from .endings import task_paused
+from .frame_reader import Path, Pattern
 from .reader import Reader
 from .responses_items import RESULT_ITEM_FIELDS, ToolItems, is_call, is_result
 from .responses_progress import ItemProgress, kind_of
@@ -36,12 +37,12 @@ _NO_CONTENT = re.compile(
 _CALL_PROGRESS = re.compile(r"response\.\w+_call(_\w+)?\.\w+")
 """A call's state, or a piece of its input or output. The finished item says it all again."""
 
-_PLAIN_DELTA_FIELDS = frozenset(
-    {"type", "item_id", "delta", "content_index", "output_index", "logprobs", "obfuscation"}
-    | {"sequence_number", "response_id"}
-)
-_EVENT_FIELDS = (_PLAIN_DELTA_FIELDS - {"logprobs"}) | {
-    *METADATA_FIELDS,
+_TEXT_DELTAS = {f"response.{subject}.delta" for subject in _TEXT}
+_REASONING_DELTAS = {f"response.{subject}.delta" for subject in _REASONING}
+
+_EVENT_FIELDS = METADATA_FIELDS | {
+    *("type", "item_id", "delta", "content_index", "output_index", "obfuscation"),
+    *("sequence_number", "response_id"),
     *("id", "item", "part", "text", "refusal", "summary_index", "status", "response"),
     *("annotation", "annotation_index", "error", "model"),
 }
@@ -66,6 +67,8 @@ _RESULT_FIELDS = RESULT_ITEM_FIELDS | _EVENT_FIELDS
 class ResponsesReader(Reader):
     """The reader of the `responses` protocol."""
 
+    varying = ("sequence_number", "obfuscation")
+
     def __init__(self) -> None:
         super().__init__()
         self._tools = ToolItems(self._calls)
@@ -75,24 +78,9 @@ class ResponsesReader(Reader):
         self._closing: dict[str, Any] = {}
         """The response in the latest closing event."""
         self._summary: tuple[str | None, Any] = (None, None)
-        self._plain_id: object = object()
-        """The id on the last text delta, if it was its item's own."""
         self._items: list[Any] = []
         self._pause: dict[str, Any] | None = None
         """A request to continue that nothing has followed. A proxy may answer one itself."""
-
-    def frame(self, frame: Any) -> Iterable[ev.Output]:
-        if not isinstance(frame, dict):
-            return self._odd_frame(frame)
-        if (  # Nearly every frame is more of the same text.
-            frame.get("type") == "response.output_text.delta"
-            and (id := frame.get("item_id")) == self._plain_id
-            and _PLAIN_DELTA_FIELDS.issuperset(frame)
-            and not frame.get("logprobs")
-        ):
-            return self._splitter.delta(frame.get("delta"), id)
-        self._plain_id = object()
-        return self._event(frame, text_at(frame, "type") or "")
 
     def text(self, text: str) -> Iterable[ev.Output]:
         """A delta that has no event around it."""
@@ -145,7 +133,7 @@ class ResponsesReader(Reader):
 
     def item(self, item: Any, id: str | None = None) -> Iterator[ev.Output]:
         """A finished item. `id` is the one that its deltas went under, if it has changed since."""
-        kind = kind_of(item)
+        kind, self._pattern = kind_of(item), None
         self._items.append(item)
         if kind == "reasoning" or (kind == "message" and _is_said(item)):
             yield from self._calls.settle()
@@ -170,6 +158,20 @@ class ResponsesReader(Reader):
             yield from metadata_events(item)
         else:
             yield from self._splitter.other(item)
+
+    def _read(self, frame: Any) -> Iterable[ev.Output]:
+        if not isinstance(frame, dict):
+            return self._odd_frame(frame)
+        return self._event(frame, text_at(frame, "type") or "")
+
+    def _text_path(self, frame: Any) -> Path | None:
+        kind = text_at(frame, "type")
+        return ("delta",) if kind in _TEXT_DELTAS or kind in _REASONING_DELTAS else None
+
+    def _continue(self, pattern: Pattern, text: str, frame: Any) -> Iterable[ev.Output]:
+        if frame["type"] in _TEXT_DELTAS:
+            return self._splitter.delta(text, pattern.id)
+        return (ev.ReasoningDelta(text, pattern.id),)
 
     def _event(self, frame: dict[str, Any], kind: str) -> Iterator[ev.Output]:
         has_failed = self._note_error(frame)
@@ -249,8 +251,6 @@ class ResponsesReader(Reader):
             self._said |= marks
             self._pause = None
         if kind == "text":
-            if step == "delta" and id == frame.get("item_id"):
-                self._plain_id = id
             yield from self._calls.settle()
             yield from self._splitter.delta(content, id)
         elif isinstance(content, str) and content:

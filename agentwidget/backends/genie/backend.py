@@ -154,7 +154,7 @@ class _Answer:
         if not reply.is_stream:
             yield from self._accept(reply.body())
             return
-        for _, frame in reply.frames():
+        for frame in (frame for _, frames in reply.batches() for frame in frames):
             kind, response = text_at(frame, "type") or "", dig(frame, "response")
             if self._id is None:
                 yield from self._accept(response)

@@ -108,15 +108,15 @@ def read_reply(
         yield from read_answer(reply.body(), reader)
         return True
     unread: list[Any] | None = []
-    for _, frame in reply.frames():
-        if frame == DONE:
-            reply.drain()
-            is_whole = True
-            break
-        for event in reader.frame(frame):
+    for _, frames in reply.batches():
+        is_whole = DONE in frames
+        for event in reader.frames(frames[: frames.index(DONE)] if is_whole else frames):
             if unread is not None:
                 unread = [*unread[-50:], event.data] if type(event) is ev.Unknown else None
             yield event
+        if is_whole:
+            reply.drain()
+            break
     else:
         is_whole = reader.is_closed and not (sends_done or reply.is_torn)
     if unread and _has_words(unread):
@@ -127,7 +127,7 @@ def read_reply(
 def _has_words(frames: list[Any]) -> bool:
     """Whether another format finds an answer in what this one could not read at all."""
     readers = (format.reader() for format in FORMATS.values())
-    events = (event for reader in readers for frame in frames for event in reader.frame(frame))
+    events = (event for reader in readers for event in reader.frames(frames))
     return any(isinstance(event, ev.TextDelta | ev.TextDone) for event in events)
 
 

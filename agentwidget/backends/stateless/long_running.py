@@ -125,24 +125,37 @@ class _BackgroundRun:
         self._done = True
 
     def _read(self, reply: Reply) -> Iterator[ev.Output]:
-        for _, frame in reply.frames():
-            if frame == DONE:
-                self._done = True
+        for _, frames in reply.batches():
+            had_id = self._id is not None
+            unread, is_last = self._unread(frames)
+            if self._id and not had_id:
+                yield ev.Accepted(self._id)
+            if unread and self._must_rewind:
+                self._must_rewind = False
+                yield ev.Rewound()
+            yield from self._reader.frames(unread)
+            if self._done:
                 reply.drain()
+            if is_last:
                 return
-            if dig(frame, "error", "code") == "stream_timeout":
-                return
+
+    def _unread(self, frames: list[Any]) -> tuple[list[Any], bool]:
+        """The frames after the cursor, and whether the stream ends with them."""
+        unread: list[Any] = []
+        for frame in frames:
+            if not isinstance(frame, dict):
+                self._done = frame == DONE
+            elif "error" in frame and dig(frame, "error", "code") == "stream_timeout":
+                return unread, True
             # Without `response_id`, a sequence number is the model's and restarts at will.
-            if id := text_at(frame, "response_id"):
-                if self._id is None:
-                    self._id = id
-                    yield ev.Accepted(id)
-                if (number := number_at(frame, "sequence_number")) is not None:
+            elif id := text_at(frame, "response_id"):
+                self._id = self._id or id
+                if type(number := frame.get("sequence_number")) is int:
                     if number <= self._cursor:
                         continue
                     self._cursor = number
                     self._reconnect.progressed()
-            if self._must_rewind:
-                self._must_rewind = False
-                yield ev.Rewound()
-            yield from self._reader.frame(frame)
+            if self._done:
+                break
+            unread.append(frame)
+        return unread, self._done
