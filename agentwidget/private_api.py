@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import importlib
 import sys
 import threading
 import traceback
+from collections.abc import Callable
 from types import MethodType
 from typing import Any
 
@@ -27,6 +29,14 @@ def notebook_context() -> Any:
         return importlib.import_module("dbruntime.databricks_repl_context").get_context()
     except Exception:  # Elsewhere there is no such module, and a job may have no context.
         return None
+
+
+def wrap_body_reader(response: Any, wrap: Callable[[Any], Any]) -> None:
+    """Replace the h11 reader of an httpx response's body, if it has one where we know it to be."""
+    with contextlib.suppress(AttributeError):
+        stream = getattr(response.stream, "_stream", response.stream)
+        parser = stream._httpcore_stream._stream._connection._h11_state  # noqa: SLF001
+        parser._reader = wrap(parser._reader)  # noqa: SLF001
 
 
 def model_context(loaded: Any) -> Any:

@@ -1,59 +1,71 @@
-"""Events a second for each way of reading 100,000 deltas over HTTP: reading.py URL."""
+"""CPU seconds for each way of reading 100,000 deltas over HTTP: reading.py URL."""
 
 from __future__ import annotations
 
-import functools
 import json
 import sys
 import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import httpx
 import openai
-from replies import FLOOD_DELTAS, ROUTES
+from replies import FLOODS, ROUTES
 
 from agentwidget import Session
 
-FLOOD = [{"role": "user", "content": "flood"}]
+TOKEN = {"Authorization": "Bearer dapi0123456789abcdef0123456789abcdef"}
+"""A signed-in session also looks for its token in every delta."""
+TEXT_IN: dict[str, Callable[[Any], str]] = {
+    "responses": lambda frame: frame["delta"],
+    "invocations": lambda frame: frame.get("content", ""),
+    "chat": lambda frame: frame["choices"][0]["delta"]["content"],
+}
+CLIENT = httpx.Client()
 
 
-def bare(url: str) -> str:
-    with httpx.stream("POST", f"{url}/responses", json={"input": FLOOD}) as response:
+def messages(flood: str) -> Any:
+    return [{"role": "user", "content": flood}]
+
+
+def bare(url: str, protocol: str, flood: str) -> str:
+    body = {"messages": messages(flood)}
+    with CLIENT.stream("POST", url + ROUTES[protocol], json=body) as response:
         lines = (line[6:] for line in response.iter_lines() if line.startswith("data: {"))
-        return "".join(json.loads(line)["delta"] for line in lines)
+        return "".join(map(TEXT_IN[protocol], map(json.loads, lines)))
 
 
-def openai_client(url: str) -> str:
-    client = openai.OpenAI(base_url=url, api_key="none")
-    events = client.responses.create(model="agent", input=FLOOD, stream=True)
+def ask(url: str, protocol: str, flood: str) -> str:
+    with Session(url + ROUTES[protocol], headers=TOKEN) as session:
+        return session.ask(flood).text
+
+
+def stream(url: str, protocol: str, flood: str) -> str:
+    with Session(url + ROUTES[protocol], headers=TOKEN) as session:
+        return "".join(e.text for e in session.stream(flood) if e.type == "text_delta")
+
+
+def openai_client(client: openai.OpenAI, flood: str) -> str:
+    events = client.responses.create(model="agent", input=messages(flood), stream=True)
     return "".join(event.delta for event in events)
 
 
-def session(protocol: str, url: str) -> str:
-    with Session(url + ROUTES[protocol]) as opened:
-        return opened.ask("flood").text
+def main(url: str) -> None:
+    client, seconds = openai.OpenAI(base_url=url, api_key="none"), {}
+    for flood in FLOODS:
+        for protocol in ROUTES:
+            readers = {f.__name__: partial(f, url, protocol) for f in (bare, ask, stream)}
+            if protocol == "responses":
+                readers["openai"] = partial(openai_client, client)
+            expected = ask(url, protocol, flood)  # Untimed: the server encodes its flood now.
+            for name, read in readers.items():
+                start = time.process_time()
+                text = read(flood)
+                seconds[f"{flood}_{protocol}_{name}_s"] = time.process_time() - start
+                assert text == expected, name
+    print(json.dumps(seconds))
 
-
-def session_stream(url: str) -> str:
-    with Session(url + ROUTES["responses"]) as opened:
-        return "".join(e.text for e in opened.stream("flood") if e.type == "text_delta")
-
-
-READERS = {
-    "bare": bare,
-    "openai": openai_client,
-    "stream": session_stream,
-    **{protocol: functools.partial(session, protocol) for protocol in ROUTES},
-}
 
 if __name__ == "__main__":
-    url = sys.argv[1]
-    expected = bare(url)
-    for protocol in ROUTES:  # Untimed, so that the server has its floods encoded.
-        session(protocol, url)
-    rates = {}
-    for name, read in READERS.items():
-        start = time.perf_counter()
-        text = read(url)
-        rates[f"{name}_per_s"] = FLOOD_DELTAS / (time.perf_counter() - start)
-        assert text == expected, name
-    print(json.dumps(rates))
+    main(sys.argv[1])

@@ -1,6 +1,7 @@
 """Streams the workload over HTTP in each protocol: replies.py PORT.
 
-The prompt ``flood`` gives 100,000 deltas that were encoded beforehand, to time a reader alone.
+The prompts in `FLOODS` give 100,000 deltas that were encoded beforehand, to time a reader alone:
+as one body, or each in an HTTP chunk of its own.
 """
 
 from __future__ import annotations
@@ -19,6 +20,7 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 ROUTES = {"invocations": "/api/invocations", "responses": "/responses", "chat": "/chat/completions"}
+FLOODS = ("whole", "chunked")
 FLOOD_DELTAS = 100_000
 
 
@@ -43,10 +45,15 @@ def ending(protocol: str, number: int) -> str:
 
 
 @functools.cache
-def flood(protocol: str) -> bytes:
+def flood(protocol: str) -> list[bytes]:
     texts = (text for text, _ in workload.tokens(FLOOD_DELTAS, 0))
     frames = (frame(protocol, n, delta(protocol, text)) for n, text in enumerate(texts))
-    return ("".join(frames) + ending(protocol, FLOOD_DELTAS)).encode()
+    return [each.encode() for each in (*frames, ending(protocol, FLOOD_DELTAS))]
+
+
+async def one_by_one(chunks: list[bytes]) -> AsyncIterator[bytes]:
+    for chunk in chunks:
+        yield chunk
 
 
 async def frames(protocol: str, prompt: str) -> AsyncIterator[str]:
@@ -61,9 +68,10 @@ async def answer(protocol: str, request: Request) -> Response:
     body = await request.json()
     messages = body.get("messages") or body["input"]
     prompt = (messages["messages"] if protocol == "invocations" else messages)[-1]["content"]
-    if prompt == "flood":
-        return Response(flood(protocol), media_type="text/event-stream")
-    return StreamingResponse(frames(protocol, prompt), media_type="text/event-stream")
+    if prompt == "whole":
+        return Response(b"".join(flood(protocol)), media_type="text/event-stream")
+    chunks = one_by_one(flood(protocol)) if prompt == "chunked" else frames(protocol, prompt)
+    return StreamingResponse(chunks, media_type="text/event-stream")
 
 
 async def status(request: Request) -> Response:

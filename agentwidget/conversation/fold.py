@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections import defaultdict
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 from msgspec.structs import asdict, replace
@@ -18,6 +18,7 @@ from .file import File
 from .logins import failed_if_login
 from .parts import Artifact, Call
 from .state import Run, TurnState
+from .unanswered import UnansweredCalls
 
 
 class Fold:
@@ -33,8 +34,6 @@ class Fold:
         self._state: TurnState | None = None
         self._parts: list[Slot] = []
         self._calls: dict[str, Call] = {}
-        self._unanswered: dict[str, list[str]] = defaultdict(list)
-        """The keys of the calls that have no result, by the server's id."""
         self._keys_given = 0
         self._drafts = DraftsByKind(self._parts)
         self._citations: dict[ev.Cited, None] = {}
@@ -48,6 +47,10 @@ class Fold:
     @property
     def is_running(self) -> bool:
         return self._turn.status == "running"
+
+    @cached_property
+    def _unanswered(self) -> UnansweredCalls:
+        return UnansweredCalls()
 
     def state(self) -> TurnState:
         if self._state is None:
@@ -69,12 +72,13 @@ class Fold:
         if event.key:
             return event
         if isinstance(event, ev.ToolReturned):
-            keys = self._unanswered[event.id]
+            key = self._unanswered.oldest(event.id)
         else:
             keys = self._repeated_by(event)
-        if keys and self._calls[keys[0]].decision and isinstance(event, ev.ApprovalRequested):
-            keys = keys[1:]  # The agent asks again, so the first decision stays on record.
-        return replace(event, key=keys[0] if keys else f"{self._turn.index}.{self._keys_given}")
+            if keys and self._calls[keys[0]].decision and isinstance(event, ev.ApprovalRequested):
+                del keys[0]  # The agent asks again, so the first decision stays on record.
+            key = next(iter(keys), None)
+        return replace(event, key=key or f"{self._turn.index}.{self._keys_given}")
 
     def apply(self, event: ev.Event, at: float) -> None:
         self._state = None
@@ -133,7 +137,7 @@ class Fold:
                 self._parts.append(Draft("text", None, event.agent, done=True))
             case ev.ApprovalRequested():
                 if (earlier := self._repeated_by(event)) and earlier[0] != event.key:
-                    self._unanswered[event.id].remove(earlier[0])
+                    self._unanswered.remove(event.id, earlier[0])
                 self._add_call(event, at)
                 self._set_call(event.key, approval=event, is_open=True)
             case ev.Decided():
@@ -192,7 +196,7 @@ class Fold:
         """Servers reuse ids, so a repeat also has the name and the arguments."""
         return [
             key
-            for key in self._unanswered[event.id]
+            for key in self._unanswered.resembling(event.id, event.arguments)
             if (call := self._calls[key]).name == event.name
             and event.arguments in (call.proposed_arguments, call.arguments)
         ]
@@ -212,7 +216,7 @@ class Fold:
                 started_at=at,
             )
             self._keys_given += 1
-            self._unanswered[event.id].append(event.key)
+            self._unanswered.add(self._calls[event.key])
             self._parts.append(event.key)
             for drafts in self._drafts.values():
                 drafts.note_call()
@@ -220,7 +224,7 @@ class Fold:
     def _return(self, event: ev.ToolReturned, at: float) -> None:
         if event.key not in self._calls:
             self._add_call(ev.ToolCalled(event.id, event.name or "tool", {}, key=event.key), at)
-        self._unanswered[event.id].remove(event.key)
+        self._unanswered.remove(event.id, event.key)
         self._set_output(
             event.key, event, failed=event.failed, returned=True, ended_at=at, is_open=False
         )
@@ -261,6 +265,7 @@ class Fold:
             arguments=call.arguments_under((decision or edit) if is_open else None),
             is_open=is_open,
         )
+        self._unanswered.note_arguments(self._calls[key])
 
     def _start(self, run_id: str, at: float) -> None:
         if self._turn.runs and self._turn.runs[-1].ended_at is None:
@@ -296,7 +301,7 @@ class Fold:
         usage, unknown_count, self._agent = self._before
         self._set(usage=usage)
         del self._unknown[unknown_count:]
-        self._unanswered.clear()
+        self._unanswered = UnansweredCalls()
         for key in self._turn.runs[-1].carried:
             self._set_call(
                 key,
@@ -307,7 +312,7 @@ class Fold:
                 ended_at=None,
                 is_open=False,
             )
-            self._unanswered[self._calls[key].id].append(key)
+            self._unanswered.add(self._calls[key])
 
     def _end(self, event: ev.Ended, at: float) -> None:
         self._step = None

@@ -14,6 +14,8 @@ import msgspec
 
 from ..conversation import limits
 from ..conversation.errors import RunFailed
+from ..private_api import wrap_body_reader
+from .chunk_joiner import ChunkJoiner
 from .json_access import dig
 from .run_context import RunContext
 from .sse import server_events
@@ -99,6 +101,8 @@ class Reply:
                 f"The answer is compressed as {encoding[:40]!r}, though only gzip was asked for. "
                 "Have the server, or the proxy before it, honour Accept-Encoding."
             )
+        if "transfer-encoding" in self.headers:
+            wrap_body_reader(response, ChunkJoiner)
         for chunk in response.iter_bytes():
             self._event_bytes += len(chunk)
             if self._event_bytes > limits.EVENT_BYTES:

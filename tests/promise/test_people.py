@@ -7,7 +7,7 @@ import pytest
 
 from agentwidget import Approve, events
 from agentwidget.session import runner
-from agentwidget.transport.reply import Reply
+from agentwidget.transport.sse import server_events
 from tests.standins.shop_script import API_KEY
 
 from .simulation import faults_in_schedule
@@ -44,10 +44,10 @@ def forgets_unsent_decisions(monkeypatch):
 
 
 def hides_before_parsing(monkeypatch):
-    parse = vars(Reply)["_parse"]
-    monkeypatch.setattr(
-        Reply, "_parse", lambda self, t: parse(self, t.replace(API_KEY, "[hidden]"))
-    )
+    def hiding(chunks):
+        return server_events(chunk.replace(API_KEY.encode(), b"[hidden]") for chunk in chunks)
+
+    monkeypatch.setattr("agentwidget.transport.reply.server_events", hiding)
 
 
 @pytest.mark.parametrize(

@@ -16,8 +16,9 @@ DONE = b"data: [DONE]\n\n"
 class CannedServer(ThreadingHTTPServer):
     """`chunks` answer a POST, and `state` is a Durable run's status.
 
-    `framing` is "chunked", "length", or "close" for a body that ends with its connection. With
-    `cut`, the connection breaks after that many bytes. `info` answers GET /agent/info.
+    `framing` is "chunked", "length", "close" for a body that ends with its connection, or "raw"
+    for chunks that the test has framed itself. With `cut`, the connection breaks after that many
+    bytes. `info` answers GET /agent/info.
     """
 
     def __init__(self):
@@ -61,7 +62,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _answer(self, status, content_type, chunks, framing="chunked", cut=None):
         self.send_response_only(status)
         self.send_header("content-type", content_type)
-        if framing == "chunked":
+        if framing in ("chunked", "raw"):
             self.send_header("transfer-encoding", "chunked")
         elif framing == "length":
             self.send_header("content-length", sum(map(len, chunks)))

@@ -190,7 +190,7 @@ class ChatReader(Reader):
 
     def _take_calls(self, message: dict[str, Any], *, has_whole_calls: bool) -> Iterator[ev.Output]:
         legacy = message.get("function_call")
-        for piece in [*items(message, "tool_calls"), {"function": legacy}]:
+        for piece in items(message, "tool_calls") + ([{"function": legacy}] if legacy else []):
             call = PartialCall.of(piece)
             if call.id or call.name or call.arguments:
                 self.is_closed, self._has_called = False, True
