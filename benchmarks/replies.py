@@ -67,7 +67,7 @@ async def frames(protocol: str, prompt: str) -> AsyncIterator[str]:
 async def answer(protocol: str, request: Request) -> Response:
     body = await request.json()
     messages = body.get("messages") or body["input"]
-    prompt = (messages["messages"] if protocol == "invocations" else messages)[-1]["content"]
+    prompt = (messages["messages"] if isinstance(messages, dict) else messages)[-1]["content"]
     if prompt == "whole":
         return Response(b"".join(flood(protocol)), media_type="text/event-stream")
     chunks = one_by_one(flood(protocol)) if prompt == "chunked" else frames(protocol, prompt)

@@ -9,6 +9,7 @@ from ...conversation import events as ev
 from ...conversation.parts import as_text
 from ...transport.json_access import dig, has_content, items, text_at
 
+CALL_PARTS = ("tool_use", "tool_call", "function_call")
 _REASONING_TYPES = ("reasoning", "thinking", "redacted_thinking")
 _PART_FIELDS = ("type", "text", "refusal", "annotations", "id", "index")
 _TEXT_TYPES = ("text", "output_text", "input_text", "refusal")

@@ -11,13 +11,12 @@ from ...conversation.json_delta import delta_between
 from ...conversation.parts import Text, as_text, fenced
 from ...transport.json_access import decoded, dig
 from ..base import Request
-from .content import parts_of, reasoning_of, text_of
+from .content import CALL_PARTS, parts_of, reasoning_of, text_of
 from .langchain import LangChainReader
 from .returned_files import Returned, split_files
 from .typed_json import TypedJson, untyped
 
 MODES = ["messages", "checkpoints", "updates"]
-_CALL_PARTS = ("tool_use", "tool_call", "function_call")
 _Namespace = tuple[str, ...]
 
 
@@ -228,7 +227,7 @@ class GraphStreamReader:
     def _answer(
         self, namespace: _Namespace, wording: str, dump: dict[str, Any]
     ) -> Iterator[ev.Event]:
-        parts = [p for p in parts_of(dump["content"] or None) if dig(p, "type") not in _CALL_PARTS]
+        parts = [p for p in parts_of(dump["content"] or None) if dig(p, "type") not in CALL_PARTS]
         id, text = dump.get("id"), "".join(filter(None, map(text_of, parts)))
         if id not in self._streaming:  # A node may return a copy of what it streamed.
             copies = (

@@ -19,14 +19,13 @@ from ...conversation.state import ConversationState, TurnState
 from ...transport.json_access import dig, items, text_at
 from ..file_parts import LINKED_PICTURE, chat_part, langchain_part, split_text
 from .common_fields import arguments_of, tool_result
-from .content import parts_of, plain_text, reasoning_of, text_of
+from .content import CALL_PARTS, parts_of, plain_text, reasoning_of, text_of
 from .responses_items import is_call, is_result
 from .responses_reader import ResponsesReader
 
 Message = dict[str, Any]
 
 _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant", "function": "tool"}
-_CALL_PARTS = ("tool_use", "tool_call", "function_call")
 _NOT_SAID = ("mcp_approval_response", "mcp_list_tools")
 
 
@@ -155,7 +154,7 @@ class _MessageReader:
 
     def _answer(self, message: Message) -> Iterator[ev.Event]:
         parts = [*parts_of(message.get("content")), *items(message, "images")]
-        calls = items(message, "tool_calls") or [p for p in parts if dig(p, "type") in _CALL_PARTS]
+        calls = items(message, "tool_calls") or [p for p in parts if dig(p, "type") in CALL_PARTS]
         if legacy := message.get("function_call"):
             calls = [*calls, legacy]
         if not (parts or calls or message.get("refusal")) and message.get("content") is None:
@@ -164,7 +163,7 @@ class _MessageReader:
         yield ev.TextDone("\n".join(texts) or text_at(message, "refusal") or "")
         for part in parts:
             is_other = text_of(part) is None and reasoning_of(part) is None
-            if is_other and dig(part, "type") not in _CALL_PARTS:
+            if is_other and dig(part, "type") not in CALL_PARTS:
                 file = _file_of(part, self._is_strict)
                 yield from file_events.produced(file) if file else ()
         yield from map(self._call, calls)

@@ -53,13 +53,14 @@ def responses_steps(request: Request, model: str) -> list[Message]:
 
 def _items(step: Step, request: Request, used: set[str]) -> Iterator[Message]:
     own = [(call, history.call_id(call, used)) for call in step.calls if not history.is_mcp(call)]
-    made = {c.id: {"type": "function_call", "call_id": id, **_function(c)} for c, id in own}
+    calls = [{"type": "function_call", "call_id": id, **_function(call)} for call, id in own]
+    made = {call.id: item for (call, _), item in zip(own, calls, strict=True)}
     echoed = [str(i.get("call_id")) for i in step.echo.items if i.get("type") == "function_call"]
     if step.echo.items and echoed == list(made):
         yield from (item | made.get(str(item.get("call_id")), {}) for item in step.echo.items)
     else:
         yield from [{"role": "assistant", "content": step.text}] if step.text else ()
-        yield from ({"type": "function_call", "call_id": id, **_function(c)} for c, id in own)
+        yield from calls
     for call, id in own:
         output = with_pictures(_result(call), call.files, responses_part)
         yield {"type": "function_call_output", "call_id": id, "output": output}
