@@ -75,3 +75,10 @@ def test_either_the_list_or_its_record_finds_the_agent(connect, workspace, genie
     workspace.answer_with("/api/2.0/genie/spaces", missing)
     workspace.answer_with("/api/2.0/genie/spaces/odd-id", lambda: workspace.genies[genie.id])
     assert connect("genie/odd-id").ask("Hello").text
+
+
+@pytest.mark.parametrize("status", [403, 500, 502])
+def test_an_agent_whose_definition_cannot_be_read_still_answers(connect, workspace, genie, status):
+    path = f"/api/2.0/genie/agents/{genie.id}"
+    workspace.answer_with(path, lambda: api_error(status, "INTERNAL_ERROR", "Not now."))
+    assert connect(genie.target).ask("Hello").text

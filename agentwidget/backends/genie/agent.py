@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from ...conversation import events as ev
-from ...conversation.errors import AgentError, RequestError, UsageError
+from ...conversation.errors import AgentError, UsageError
 from ...conversation.parts import Call
 from ...transport.json_access import items, text_at
 from ...transport.run_context import RunContext
@@ -41,11 +41,7 @@ def _connect(found: Hosted[GenieAgent], options: Options) -> Agent:
     http = workspace.http(f"CAN RUN on {subject}, and CAN USE on its SQL warehouse", subject)
     api = GenieApi(http, record.id)
     backend = GenieBackend(api, agent_mode=protocol == "responses")
-    try:
-        details = _details(api)
-    except AgentError:
-        http.close()
-        raise
+    details = _details(api)
     samples = items(details, "definition", "config", "sample_questions")
     return Agent(
         backend=backend,
@@ -72,12 +68,10 @@ def _connect(found: Hosted[GenieAgent], options: Options) -> Agent:
 
 
 def _details(api: GenieApi) -> Any:
-    """Its sample questions and its version. Someone who may only ask may not see them."""
+    """The agent's sample questions and its version. Asking works without them."""
     try:
         return api.http.get(api.agent_path())
-    except RequestError as error:
-        if error.transient and error.status != 501:
-            raise
+    except AgentError:
         return None
 
 
