@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from ..conversation.parts import Call
@@ -19,14 +19,10 @@ def call_rows(turns: Sequence[TurnState]) -> list[Row]:
     """Equal calls share a row whatever their order, as parallel calls have none. Then calls of
     one tool do. A call that is repeated pairs the first with the first, and so on."""
     rows: list[Row] = []
-    keys: tuple[Callable[[Call], Hashable], ...] = (
-        lambda call: (call.name, canonical(proposal(call))),
-        lambda call: call.name,
-    )
     for column, turn in enumerate(turns):
         calls = turn.calls.values()
         row_of: dict[str, Row] = {}
-        for key in keys:
+        for key in (by_arguments, by_name):
             free = defaultdict(list)
             for row in reversed(rows):
                 if row[column] is None:
@@ -46,6 +42,14 @@ def call_rows(turns: Sequence[TurnState]) -> list[Row]:
                 )
         rows = following[None] + [new for row in rows for new in (row, *following[id(row)])]
     return rows
+
+
+def by_arguments(call: Call) -> Hashable:
+    return call.name, canonical(proposal(call))
+
+
+def by_name(call: Call) -> Hashable:
+    return call.name
 
 
 def first_call(row: Row) -> Call:

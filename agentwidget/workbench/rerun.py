@@ -10,10 +10,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..backends.formats.message_events import history_of
+from ..backends.formats.steps import saved_answers
 from ..backends.registry import locate
 from ..conversation.errors import AgentError, UsageError
+from ..conversation.parts import Call
 from ..conversation.state import TurnState
 from ..session.session import Session, controller_of, give_own_thread
+from .call_rows import by_arguments, by_name
 from .comparison import is_finished
 
 
@@ -51,7 +54,7 @@ class Rerun:
         if asked and all(map(_never_left, (new[asked[-1]], last_attempt(new, asked[-1])))):
             asked.pop()
         return [
-            (old[prompt.index], last_attempt(new, index))
+            (_with_earlier_attempts(old, prompt.index), last_attempt(new, index))
             for prompt, index in zip(self.prompts, asked, strict=False)
         ]
 
@@ -98,16 +101,50 @@ class Rerun:
 def prompts_of(saved: Session) -> list[TurnState]:
     """The turns that can be asked again, with a mark for each secret."""
     has_turns = bool(saved.turns)  # This also waits for the turns that a server holds.
-    turns = list(filter(_is_prompt, controller_of(saved).marked().turns)) if has_turns else []
-    pairs = itertools.zip_longest(turns, turns[1:])
-    return [turn for turn, after in pairs if not (after and _is_redone(turn, after))]
+    turns = controller_of(saved).marked().turns if has_turns else ()
+    prompts = list(filter(_is_prompt, turns))
+    return [
+        _with_earlier_attempts(turns, turn.index)
+        for turn, after in itertools.zip_longest(prompts, prompts[1:])
+        if not (after and _is_attempt_at(turn, after))
+    ]
 
 
 def last_attempt(turns: Sequence[TurnState], index: int) -> TurnState:
     """A turn, or else its latest retry."""
-    while index + 1 < len(turns) and turns[index + 1].retries == index:
-        index += 1
-    return turns[index]
+    last = index
+    while last + 1 < len(turns) and turns[last + 1].retries == last:
+        last += 1
+    return _with_earlier_attempts(turns, last, first=index)
+
+
+def _with_earlier_attempts(turns: Sequence[TurnState], index: int, first: int = 0) -> TurnState:
+    """A turn as it would be had it not failed on the way, in the turns from `first` on."""
+    turn = turns[index]
+    for earlier in filter(_is_prompt, (turns[at] for at in reversed(range(first, index)))):
+        if not _is_attempt_at(earlier, turn):
+            break
+        if calls := _calls_that_stand(earlier, turn):
+            work = [p for p in earlier.parts if not isinstance(p, Call) or p.key in calls]
+            while not isinstance(work[-1], Call):  # The retry says again what came after those.
+                work.pop()
+            turn = replace(turn, parts=(*work, *turn.parts), calls={**calls, **turn.calls})
+    return turn
+
+
+def _is_attempt_at(turn: TurnState, after: TurnState) -> bool:
+    return after.content == turn.content and not is_finished(turn)
+
+
+def _calls_that_stand(attempt: TurnState, retry: TurnState) -> dict[str, Call]:
+    """The calls of an attempt that its retry did not make again, by key.
+
+    A model goes on from the results, so other arguments make another call. Any other agent may
+    start over, and word the same call differently.
+    """
+    identity = by_arguments if saved_answers(attempt) else by_name
+    again = set(map(identity, retry.tool_calls))
+    return {call.key: call for call in attempt.tool_calls if identity(call) not in again}
 
 
 def _is_prompt(turn: TurnState) -> bool:
@@ -115,12 +152,6 @@ def _is_prompt(turn: TurnState) -> bool:
     is_decision = isinstance(turn.input, dict) and "resume" in turn.input
     is_asked = turn.source != "history" and not turn.superseded
     return is_asked and bool(turn.prompt.strip() or turn.attachments) and not is_decision
-
-
-def _is_redone(turn: TurnState, after: TurnState) -> bool:
-    """An attempt that only goes on from the tools' results does not show all that was done."""
-    called, again = ({call.name for call in each.tool_calls} for each in (turn, after))
-    return not is_finished(turn) and after.content == turn.content and called <= again
 
 
 def _never_left(turn: TurnState) -> bool:

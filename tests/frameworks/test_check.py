@@ -2,8 +2,10 @@
 
 import pytest
 
-from agentwidget import Approve, Edit, Reject, Session, check
+from agentwidget import AgentError, Approve, Compare, Edit, Reject, Session, check
+from tests.standins.fault_proxy import FaultProxy, refusal
 from tests.standins.invocations import InvocationsServer
+from tests.standins.shop_script import Step
 
 from .builders import build
 
@@ -44,3 +46,33 @@ def test_results_stand_in_for_gated_tools_and_decisions_are_reused_on_request(
     shop.calls.clear()
     assert check(session, target, decisions="recorded", wording="exact", **options)
     assert (shop.calls, model.refusals) == (ran, [])
+
+
+def test_a_models_turn_that_was_retried_counts_as_one(model, exits, path):
+    def script(prompt, results, *_):
+        if len(results) == 1:  # The request after the second call fails, and so does its retry.
+            proxy.faults += faults
+            faults.clear()
+        order = {"order_id": len(results)}
+        return Step(["Done."]) if results[2:] else Step(["Next."], calls=[("lookup_order", order)])
+
+    proxy = exits.enter_context(FaultProxy(model.url.removesuffix("/v1")))
+    target, options = f"{proxy.url}/v1/chat/completions", build("chat_model", model).options
+    model.script, faults = script, [refusal(500)] * 2
+    session = exits.enter_context(Session(target, **options))
+    for attempt in (lambda: session.ask("go"), session.retry):
+        with pytest.raises(AgentError, match="500"):
+            attempt()
+    assert (session.retry().text, len(model.shop.calls)) == ("Next.\n\nDone.", 3)
+    session.save(path)
+
+    report = check(path, target, wording="exact", **options)
+    assert [result.outcome for result in report.results] == ["passed"], str(report)
+    assert "No longer calls lookup_order(order_id=0)" in str(check(path, lambda _: "Done."))
+
+    faults.append(refusal(500))
+    compare = Compare.rerun(path, target, **options)
+    exits.callback(compare.close)
+    assert not compare.differences()["same"]
+    compare.sessions[1].retry()
+    assert compare.differences()["same"]
