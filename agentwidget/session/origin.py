@@ -49,12 +49,13 @@ def loaded(saved: Saved, target: object, options: Options) -> tuple[Loaded, Opti
     if target is None:
         in_kernel = header.in_kernel or locate(header.target).in_kernel
         target = _missing(header.target) if in_kernel else header.target
-    kept = {name: getattr(header, name) for name in SAVED_OPTIONS}
     address = locate(target)
-    if address.label == header.target:  # Another agent may have no use for them.
-        kept |= {"system": header.system, "parameters": header.parameters}
-    elif isinstance(address.target, Target) and address.target.kind == "model":
-        del kept["model"]  # It would answer in place of the one that is named.
+    if address.label == header.target:
+        names = [*SAVED_OPTIONS, "system", "parameters"]
+    else:  # Another agent may have no use for those two, and what its name says outranks the file.
+        implied = address.target.implied_options if isinstance(address.target, Target) else []
+        names = [name for name in SAVED_OPTIONS if name not in implied]
+    kept = {name: getattr(header, name) for name in names}
     return Loaded(target, saved), cast(Options, {**kept, **options})
 
 

@@ -83,6 +83,12 @@ class Target:
         return self.kind in ("shared", "gateway", "model")
 
     @property
+    def implied_options(self) -> list[str]:
+        """The options whose values the name or the URL itself gives."""
+        is_implied = {"model": self.kind == "model", "protocol": self.protocol is not None}
+        return [name for name in is_implied if is_implied[name]]
+
+    @property
     def on_databricks(self) -> bool:
         return bool(self.origin and _DATABRICKS_HOST.fullmatch(self.origin.partition("://")[2]))
 

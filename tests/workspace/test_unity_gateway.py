@@ -134,3 +134,12 @@ def test_the_inspectors_code_asks_the_gateway_again(service, connect, capsys):
     exec(run["snippets"][1]["code"], {})
     assert "You said: hi" in capsys.readouterr().out
     assert service.calls[0] == service.calls[1]
+
+
+def test_a_saved_protocol_does_not_outrank_another_targets_route(model, connect, path):
+    session = connect(f"{model.url}/chat/completions", protocol="chat", model="m")
+    session.ask("hi")
+    session.save(path)
+    with Session.load(path, f"{model.url}/responses") as loaded:
+        assert loaded.ask("hi").status == "completed"
+    assert (model.requests[-1]["model"], "input" in model.requests[-1]) == ("m", True)
