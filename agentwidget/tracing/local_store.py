@@ -41,18 +41,20 @@ class LocalTraces(TraceStore):
     def info(self, trace_id: str, context: RunContext) -> TraceInfo | None:
         return TraceInfo.read(self._client.get_trace_info(trace_id).to_dict())
 
+    def fetch(self, trace_id: str, context: RunContext) -> TraceData | None:
+        info = self.info(trace_id, context)
+        return self._with_spans(info) if info else None
+
     @unless_missing()
     @_as_request()
-    def fetch(self, trace_id: str, context: RunContext) -> TraceData | None:
+    def _with_spans(self, info: TraceInfo) -> TraceData | None:
         from mlflow.exceptions import MlflowException, MlflowTraceDataException
 
-        if (info := self.info(trace_id, context)) is None:
-            return None
         try:
             if info.has_spans_in_store:  # The client would sleep until it has them all.
-                trace = self._client.store.get_trace(trace_id, allow_partial=True)
+                trace = self._client.store.get_trace(info.id, allow_partial=True)
             else:
-                trace = self._client.get_trace(trace_id)
+                trace = self._client.get_trace(info.id)
         except MlflowException as error:
             # With only the summary stored so far, MLflow calls the spans corrupted.
             if isinstance(error.__context__, MlflowTraceDataException):

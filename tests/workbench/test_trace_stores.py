@@ -105,6 +105,16 @@ def test_a_trace_that_a_local_store_lacks_is_awaited(connect, tracking):
     assert run["source"] == "client" and "not stored yet" in run["note"]
 
 
+def test_a_local_stores_failure_is_told_once(connect, tracking, monkeypatch):
+    def locked(*_):
+        raise OSError("The database is locked.")
+
+    monkeypatch.setattr("mlflow.tracing.client.TracingClient.get_trace_info", locked)
+    session = connect(naming(unknown_trace_id()), tracking_uri=tracking.database)
+    (run,) = query(session, "timeline", turn=session.ask("hello").index)["runs"]
+    assert run["note"].count("Check tracking_uri=") == 1 and "is locked" in run["note"]
+
+
 def test_looking_for_a_local_store_does_not_create_one(connect, tmp_path):
     session = connect(naming("tr-1"), tracking_uri=f"sqlite:///{tmp_path}/mlflow.db")
     turn = session.ask("hello")
