@@ -167,7 +167,7 @@ class _Source:
 def _home_of(value: object) -> tuple[str, str] | None:
     """A module that holds the object, and its name there. The one that defines it comes first."""
     modules = dict(sys.modules)
-    for module in (getattr(value, "__module__", ""), *modules):
+    for module in (getattr(value, "__module__", None) or "", *modules):
         names = getattr(modules.get(module), "__dict__", {})
         if _is_public(*module.split(".")) and names.get("__file__"):
             for name, held in list(names.items()):

@@ -69,3 +69,11 @@ def test_exported_tests_pass_or_say_why_not(connect, tmp_path, monkeypatch):
 def test_an_empty_conversation_is_no_test(connect):
     with pytest.raises(Refused, match="no prompt"):
         query(connect("demo"), "export", format="test")
+
+
+def test_a_tool_that_belongs_to_no_module_is_left_to_import(connect):
+    with ModelServer() as model:
+        session = connect(model.url, model="shop", tools=[{1042: "Shipped"}.get])
+        session.ask("hello")
+    [note] = query(session, "export", format="test")["notes"]
+    assert note.startswith("The tool get lives in this notebook")
