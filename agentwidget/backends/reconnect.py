@@ -7,22 +7,21 @@ from collections.abc import Iterator
 
 from ..conversation.errors import AgentError, RequestError, RunFailed
 from ..conversation.events import Output
+from ..transport.backoff import Backoff
 from .base import Request
 
 IDLE_S = 30.0
 """Silence after which a stream that can be rejoined is opened afresh, in case it is dead."""
 
-_FIRST_PAUSE_S = 0.05
 _LAST_READS = 4
 
 
-class ReconnectPolicy:
-    """The pauses between tries. They are unlimited while the server answers."""
+class ReconnectPolicy(Backoff):
+    """The pauses between tries to follow a run. It gives up only if the server is silent."""
 
     def __init__(self, request: Request) -> None:
-        self._context = request.context
+        super().__init__(request.context)
         self._timeout = request.options["reconnect_timeout"]
-        self._pause = _FIRST_PAUSE_S
         self._lost_at: float | None = None
         self._reads_left = _LAST_READS
 
@@ -30,10 +29,11 @@ class ReconnectPolicy:
         self._lost_at = None
 
     def progressed(self) -> None:
-        self._pause, self._reads_left, self._lost_at = _FIRST_PAUSE_S, _LAST_READS, None
+        self.reset()
+        self._reads_left, self._lost_at = _LAST_READS, None
 
     def despite_breaks(self, stream: Iterator[Output]) -> Iterator[Output]:
-        """A broken stream proves nothing: the run's status says whether the server is there."""
+        """The stream, ended quietly if it breaks. The run's status then says what happened."""
         try:
             yield from stream
         except RequestError as error:
@@ -41,19 +41,15 @@ class ReconnectPolicy:
                 raise
 
     def stream_is_spent(self) -> bool:
-        """Ask when the run is over and its stream is not. True after a few fruitless reads."""
+        """Counts a read of a finished run's stream. True once a few have brought nothing."""
         if self._reads_left == _LAST_READS:
-            self._pause = _FIRST_PAUSE_S
+            self.reset()
         self._reads_left -= 1
         return self._reads_left < 0
 
     def reconnect(self, longest: float = 1.0) -> None:
         self._context.report("Reconnecting")
         self.wait(longest)
-
-    def wait(self, longest: float = 1.0) -> None:
-        self._context.sleep(min(self._pause, longest))
-        self._pause = min(self._pause * 2, 60.0)
 
     def recover(self, error: RequestError) -> None:
         """Wait before the next try, or raise. The run may be alive, so it is never `unsent`."""

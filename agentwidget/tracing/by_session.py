@@ -12,13 +12,14 @@ from dataclasses import dataclass, field
 from ..backends.base import Agent
 from ..backends.options import Options
 from ..conversation.errors import AgentError
+from ..transport.backoff import polls
 from ..transport.run_context import RunContext
 from .finder import WAIT_S
 from .store import TraceStore
 from .stores import open_store
 
 _AT_ONCE = 8
-_PAUSE_S = 0.5
+_LONGEST_PAUSE_S = 0.5
 
 
 @dataclass(frozen=True)
@@ -50,16 +51,14 @@ def _search(
     any_found = threading.Event()
 
     def newest(row: Untraced) -> str | None:
+        context.check()
         age = time.monotonic() - row.ended
-        while True:
-            context.check()
+        for _ in polls(context, WAIT_S - age, _LONGEST_PAUSE_S):
             if found := store.of_session([experiment], row.session_id, context, age):
                 any_found.set()
             if len(found) >= row.runs:
                 return max(found, key=lambda trace: trace.start).id
-            if time.monotonic() > row.ended + WAIT_S:
-                return None
-            context.sleep(_PAUSE_S)
+        return None
 
     pool = ThreadPoolExecutor(_AT_ONCE, "agentwidget-trace")
     try:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-__lazy_modules__ = ["agentwidget.tracing.trace_data"]
+__lazy_modules__ = ["agentwidget.tracing.trace_data", "agentwidget.transport.backoff"]
 
 import contextlib
 import time
@@ -12,6 +12,7 @@ from typing import Any
 from urllib.parse import quote
 
 from ..conversation.errors import AgentError, RequestError
+from ..transport.backoff import polls
 from ..transport.run_context import RunContext
 from .trace_data import SESSION_KEY, TraceData, TraceInfo
 
@@ -99,9 +100,9 @@ def session_filter(session_id: str) -> str:
 
 def awaited(fetch: Callable[[], TraceData | None], seconds: float) -> TraceData | None:
     """The trace once it is whole, or else as much of it as is stored when the time is up."""
-    deadline = time.monotonic() + seconds
-    while not ((data := fetch()) and data.is_whole) and time.monotonic() < deadline:
-        time.sleep(0.25)
+    for _ in polls(RunContext(), seconds, 0.25):
+        if (data := fetch()) and data.is_whole:
+            break
     return data
 
 

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import math
 import os
 import time
-from collections.abc import Iterator
 from urllib.parse import quote
 
 from ..conversation.errors import AgentError, RequestError
+from ..transport.backoff import polls
 from ..transport.json_access import text_at
 from ..transport.run_context import RunContext
 from ..workspace.discovery import Workspace
@@ -62,13 +61,3 @@ class TraceWarehouse:
             f"The SQL warehouse {id} did not start: it is {str(state).lower()}. Start it under SQL "
             f"Warehouses, or name another in {WAREHOUSE_VARIABLE}."
         )
-
-
-def polls(context: RunContext, seconds: float) -> Iterator[None]:
-    """Yields at once, and then after pauses that grow to a second, until the time is up."""
-    deadline = time.monotonic() + seconds
-    for number in itertools.count(1):
-        yield
-        if time.monotonic() > deadline:
-            return
-        context.sleep(min(0.02 * number**2, 1.0))

@@ -13,6 +13,7 @@ from typing import Any
 from urllib.parse import parse_qsl, quote
 
 from ..conversation.errors import AgentError, RequestError
+from ..transport.backoff import polls
 from ..transport.credentials import FixedHeaders
 from ..transport.failures import error_text, sentence
 from ..transport.http import Http
@@ -24,7 +25,7 @@ from .rest_store import SPANS_S, ServerTraces, assessment_path, search_body, upd
 from .store import unless_missing
 from .trace_data import TraceData, TraceInfo, from_otlp
 from .unity_catalog import ROUTE, CatalogData, CatalogTrace, destination_of, full_id
-from .warehouse import TraceWarehouse, polls
+from .warehouse import TraceWarehouse
 
 _SEARCH_S = 300.0
 _PERMISSION = (

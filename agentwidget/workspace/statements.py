@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import http.client
 import json
-import time
 import urllib.request
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from urllib.parse import quote
 
 from ..conversation.errors import RequestError, RunFailed
 from ..conversation.query_result import inline_rows
+from ..transport.backoff import Backoff, polls
 from ..transport.connection import tls
 from ..transport.failures import sentence
 from ..transport.http import Http
@@ -74,7 +74,7 @@ class Statement:
 
 @dataclass(frozen=True)
 class StatementReader:
-    """The reader of statements. It asks again for `patience` seconds, as that changes nothing."""
+    """A reader of statements, which repeats a failed read for up to `patience` seconds."""
 
     http: Http
     context: RunContext
@@ -85,9 +85,9 @@ class StatementReader:
 
     def wait(self, statement: Statement, poll: Callable[[], Statement]) -> Statement:
         """The statement once it has ended."""
-        pauses = _pauses()
+        backoff = Backoff(self.context)
         while statement.is_running:
-            self.context.sleep(next(pauses))
+            backoff.wait(_LONGEST_PAUSE_S)
             statement = poll()
         return statement
 
@@ -114,14 +114,14 @@ class StatementReader:
         return chunk, [*inline_rows(chunk), *linked]
 
     def _patiently(self, read: Callable[[], T]) -> T:
-        deadline, pauses = time.monotonic() + self.patience, _pauses()
-        while True:
+        for _ in polls(self.context, self.patience, _LONGEST_PAUSE_S):
             try:
                 return read()
             except RequestError as error:
-                if not error.transient or time.monotonic() >= deadline:
+                if not error.transient:
                     raise
-            self.context.sleep(next(pauses))
+                failure = error
+        raise failure
 
 
 def _has_next(chunk: Any) -> bool:
@@ -143,10 +143,3 @@ def _download(link: Any, id: str) -> Any:
             "that this machine can reach the workspace's storage; the result is kept for an hour.",
             transient=True,
         ) from None
-
-
-def _pauses() -> Iterator[float]:
-    pause = 0.05
-    while True:
-        yield pause
-        pause = min(pause * 1.5, _LONGEST_PAUSE_S)

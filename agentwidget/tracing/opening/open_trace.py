@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import itertools
 import re
-import time
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -16,6 +15,7 @@ from ...backends.registry import connect
 from ...conversation import events as ev
 from ...conversation.errors import AgentError, UsageError
 from ...conversation.plain_json import plain_str
+from ...transport.backoff import polls
 from ...transport.run_context import RunContext
 from ..links import TracePage
 from ..store import TraceStore
@@ -115,24 +115,24 @@ def _find(
             wanted = found[0].id if found else None
         return store.fetch(wanted, context) if wanted else None
 
-    tried, deadline = list[TraceStore](), time.monotonic() + _NOT_STORED_YET_S
-    while True:
-        for store in itertools.chain(tried[:], stores):
-            tried += [] if store in tried else [store]
+    opened: list[TraceStore] = []
+    for _ in polls(context, _NOT_STORED_YET_S, 0.5):
+        # A store is opened only once those before it lack the trace.
+        for store in itertools.chain(opened[:], stores):
+            if store not in opened:
+                opened.append(store)
             if data := newest(store):
                 return store, data if data.is_whole else (whole(store, data.info, context) or data)
-        if not tried:
+        if not opened:
             raise AgentError(
                 "Nothing says where that trace is, or there is no MLflow store there. Pass its "
                 'URL, or tracking_uri= with a server, "databricks" or a local store.'
             )
-        if time.monotonic() > deadline:
-            what = f"the trace {id}" if id else "any trace of that session"
-            raise AgentError(
-                f"MLflow does not have {what}. Check it, and that tracking_uri= names the place "
-                "that the agent traces to."
-            )
-        time.sleep(0.5)
+    what = f"the trace {id}" if id else "any trace of that session"
+    raise AgentError(
+        f"MLflow does not have {what}. Check it, and that tracking_uri= names the place that the "
+        "agent traces to."
+    )
 
 
 def _require_own_memory(runs: Sequence[TracedRun], options: Options) -> None:
