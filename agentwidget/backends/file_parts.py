@@ -37,7 +37,7 @@ def prompt_content(turn: TurnState, part: PartWriter) -> Any:
 
 
 def sent_attachments(turn: TurnState) -> Sequence[File]:
-    """Files that a turn failed on, with nothing said, could fail every later turn as well."""
+    """The turn's files, or notes in their place if it failed: they could fail every later one."""
     if turn.status == "failed" and not turn.parts:
         return [left_out(file, "this message failed") for file in turn.attachments]
     return turn.attachments
@@ -49,19 +49,19 @@ def left_out(file: File, reason: str) -> File:
 
 
 def goes_as_text(file: File) -> bool:
-    """No model takes an SVG for a picture, but any can read it."""
+    """Whether the file is sent as text. No model takes an SVG as a picture."""
     return is_text(file.mime_type) or file.mime_type == SVG.mime_type
 
 
 def content_of(text: str, files: Sequence[File], part: PartWriter) -> Any:
-    """One string if the files are all text, since many agents take nothing else."""
+    """A message's content: one string if the files are all text, as many agents take no more."""
     text = "\n\n".join(filter(None, [text, *map(file_text, filter(goes_as_text, files))]))
     others = [part(file) for file in files if not goes_as_text(file)]
     return [*([part(text)] if text.strip() else ()), *others] if others else text
 
 
 def file_text(file: File) -> str:
-    """The name is quoted, and the fence is longer than any in the content, which cannot end it."""
+    """A text file under a heading, within a fence that its content cannot end."""
     note = f"Note: {' '.join(file.note.split())}\n" if file.note else ""
     heading = f"File {json.dumps(file.name, ensure_ascii=False)}"
     if not file.data:
@@ -118,7 +118,7 @@ def langchain_part(content: str | File) -> Part:
 
 
 def graph_part(content: str | File) -> Part:
-    """Every LangChain model takes a picture as chat completions do. Some take it no other way."""
+    """LangChain's block, except for a picture, which some of its models take only as chat's."""
     is_picture = isinstance(content, File) and content.mime_type in PICTURES
     return chat_part(content) if is_picture else langchain_part(content)
 

@@ -96,12 +96,13 @@ class ReplayBackend:
         yield from self._play(take, request)
         if take.run and take.run.trace:
             yield replace(take.run.trace, run=None)
-        if take is takes[-1] and recorded.status == "failed":
-            raise RunFailed(recorded.error or "The recorded run failed.")
-        if take is takes[-1] and recorded.status == "stopped":
-            raise Stopped
-        if take is takes[-1] and recorded.status == "running":
-            raise RunFailed("The recording of this answer ends here. Pick a recorded prompt.")
+        match recorded.status if take is takes[-1] else None:
+            case "failed":
+                raise RunFailed(recorded.error or "The recorded run failed.")
+            case "stopped":
+                raise Stopped
+            case "running":
+                raise RunFailed("The recording of this answer ends here. Pick a recorded prompt.")
 
     def files_for(self, prompt: str) -> Sequence[File]:
         index = self._find(prompt)
@@ -134,7 +135,7 @@ class ReplayBackend:
         self.prompts[:] = dict.fromkeys(_label(self._turns[index]) for index in self._queue)
 
     def _play(self, take: _Take, request: Request) -> Iterator[ev.Event]:
-        """By a schedule, since the errors of thousands of short sleeps would add up."""
+        """A take's events, each at its due time: thousands of short sleeps would drift."""
         due, before, is_over = time.monotonic(), None, False
         for at, event in take.entries:
             if before is not None and not is_over:
@@ -172,12 +173,10 @@ def _label(turn: TurnState) -> str:
 def _takes(turn: TurnState, log: list[ev.Entry]) -> list[_Take]:
     runs = zip(turn.runs, by_run(log, turn.index), strict=True)
     takes = [_Take(run, final_reading(entries)) for run, entries in runs if run.sent]
-    fetched = itertools.takewhile(lambda entry: type(entry[2]) is not ev.Started, log)
-    return (
-        [_Take(None, [entry[1:] for entry in fetched]), *takes]
-        if turn.source == "server"
-        else takes
-    )
+    if turn.source == "server":
+        fetched = itertools.takewhile(lambda entry: type(entry[2]) is not ev.Started, log)
+        takes.insert(0, _Take(None, [entry[1:] for entry in fetched]))
+    return takes
 
 
 def _require_same(made: list[Call], recorded: list[Call]) -> None:

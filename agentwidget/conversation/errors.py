@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -108,3 +109,13 @@ class DecidedElsewhere(RunFailed):
         )
         error.present = present
         return error
+
+
+@contextlib.contextmanager
+def suppress_status(*statuses: int) -> Iterator[None]:
+    """Passes over a `RequestError` with one of these statuses. A function then gives None."""
+    try:
+        yield
+    except RequestError as error:
+        if error.status not in statuses:
+            raise

@@ -6,9 +6,9 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..conversation.errors import RequestError
+from ..conversation.errors import RequestError, suppress_status
 from ..transport.run_context import RunContext
-from .store import SEARCH_LIMIT, TraceStore, import_mlflow, unless_missing
+from .store import SEARCH_LIMIT, TraceStore, import_mlflow
 from .trace_data import TraceData, TraceInfo
 
 
@@ -36,7 +36,7 @@ class LocalTraces(TraceStore):
         with _as_request():
             self._client = TracingClient(uri)
 
-    @unless_missing()
+    @suppress_status(404)
     @_as_request()
     def info(self, trace_id: str, context: RunContext) -> TraceInfo | None:
         return TraceInfo.read(self._client.get_trace_info(trace_id).to_dict())
@@ -45,7 +45,7 @@ class LocalTraces(TraceStore):
         info = self.info(trace_id, context)
         return self._with_spans(info) if info else None
 
-    @unless_missing()
+    @suppress_status(404)
     @_as_request()
     def _with_spans(self, info: TraceInfo) -> TraceData | None:
         from mlflow.exceptions import MlflowException, MlflowTraceDataException

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
 
-from ..conversation.errors import RequestError
+from ..conversation.errors import RequestError, suppress_status
 from ..transport.http import Http
 from ..transport.json_access import dig, items, text_at
 from ..transport.run_context import RunContext
-from .store import SEARCH_LIMIT, Page, TraceStore, unless_missing
+from .store import SEARCH_LIMIT, Page, TraceStore
 from .trace_data import TraceData, TraceInfo
 from .unity_catalog import CatalogTrace
 
@@ -82,7 +82,7 @@ class ServerTraces(TraceStore):
             return id
         raise RequestError(f"{self._http.subject} named no assessment. Check tracking_uri=.")
 
-    @unless_missing()
+    @suppress_status(404)
     def _get(self, path: str, context: RunContext, **options: Any) -> Any:
         return self._http.get(path, context, **options)
 

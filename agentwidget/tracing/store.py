@@ -4,14 +4,13 @@ from __future__ import annotations
 
 __lazy_modules__ = ["agentwidget.tracing.trace_data", "agentwidget.transport.backoff"]
 
-import contextlib
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 from urllib.parse import quote
 
-from ..conversation.errors import AgentError, RequestError
+from ..conversation.errors import AgentError
 from ..transport.backoff import polls
 from ..transport.run_context import RunContext
 from .trace_data import SESSION_KEY, TraceData, TraceInfo
@@ -104,16 +103,6 @@ def awaited(fetch: Callable[[], TraceData | None], seconds: float) -> TraceData 
         if (data := fetch()) and data.is_whole:
             break
     return data
-
-
-@contextlib.contextmanager
-def unless_missing() -> Iterator[None]:
-    """As a decorator, it gives None for what is not there, or not yet."""
-    try:
-        yield
-    except RequestError as error:
-        if error.status != 404:
-            raise
 
 
 def import_mlflow(purpose: str) -> Any:

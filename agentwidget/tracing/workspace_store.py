@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import parse_qsl, quote
 
-from ..conversation.errors import AgentError, RequestError
+from ..conversation.errors import AgentError, RequestError, suppress_status
 from ..transport.backoff import polls
 from ..transport.credentials import FixedHeaders
 from ..transport.failures import error_text, sentence
@@ -22,7 +22,6 @@ from ..transport.run_context import RunContext
 from ..workspace.discovery import Workspace
 from .advice import advised, for_storage, for_workspace
 from .rest_store import SPANS_S, ServerTraces, assessment_path, search_body, update_mask
-from .store import unless_missing
 from .trace_data import TraceData, TraceInfo, from_otlp
 from .unity_catalog import ROUTE, CatalogData, CatalogTrace, destination_of, full_id
 from .warehouse import TraceWarehouse
@@ -101,7 +100,7 @@ class WorkspaceTraces(ServerTraces):
             )
         return dig(operation, "response")
 
-    @unless_missing()
+    @suppress_status(404)
     def _download(self, trace_id: str, context: RunContext) -> Any:
         """From the address that the workspace signs, which gets no credential of ours."""
         path = f"/api/2.0/mlflow/traces/{quote(trace_id, safe='')}/credentials-for-data-download"

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from ..conversation.errors import AgentError, RequestError
+from ..conversation.errors import AgentError, RequestError, suppress_status
 from ..transport.http import Http
 from . import listing
 from .catalog import App, Endpoint, GenieAgent, ModelService, Record
@@ -30,7 +30,7 @@ _KIND_IN_WORDS = {"name": "app or endpoint", "genie": "Genie Agent", "model": "m
 
 
 def find(target: Target, api_for: Callable[[str], Http]) -> Record:
-    """`api_for` gives the workspace's API, whose refusals name the given permission."""
+    """The target's record. `api_for` gives the workspace's API, whose 403 names a permission."""
     with contextlib.closing(api_for("permission to see it")) as api:
         found = _genie(api, target, api_for) if target.kind == "genie" else _named(target, api_for)
         if target.kind == "model" and not found:
@@ -83,33 +83,30 @@ def _named(target: Target, api_for: Callable[[str], Http]) -> Sequence[Record]:
 
 
 def _genie(api: Http, target: Target, api_for: Callable[[str], Http]) -> Sequence[Record]:
-    """The list and an agent's own record each do where the other is missing."""
+    """The Genie Agents with this id or title. Either the list or the record may be missing."""
     by_id, by_list = partial(_named, target, api_for), partial(_titled, api, target.name)
     if target.origin or _GENIE_ID.fullmatch(target.name):
-        return by_id() or _if_told(by_list)
-    return by_list() or (_if_told(by_id) if re.fullmatch(r"[\w-]+", target.name) else [])
+        return by_id() or _or_nothing(by_list)
+    return by_list() or (_or_nothing(by_id) if re.fullmatch(r"[\w-]+", target.name) else [])
 
 
-def _if_told(look: Callable[[], Sequence[Record]]) -> Sequence[Record]:
+def _or_nothing(look: Callable[[], Sequence[Record]]) -> Sequence[Record]:
     with contextlib.suppress(RequestError):
         return look()
     return []
 
 
 def _titled(api: Http, title: str) -> Sequence[Record]:
-    """A title that is spelled exactly so outranks those that differ in case."""
-    try:
+    """The listed Genie Agents with this id or title. An exact match outranks one in any case."""
+    listed: list[GenieAgent] = []
+    with suppress_status(404):
         listed = listing.genie_agents(api)
-    except RequestError as error:
-        if error.status != 404:
-            raise
-        return []
     exact = [each for each in listed if title in (each.id, each.name.strip())]
     return exact or [each for each in listed if each.name.strip().casefold() == title.casefold()]
 
 
 def _listed_model(api: Http, name: str) -> Sequence[Record]:
-    """In any case. Where the workspace lists none, only the gateway can tell if there is one."""
+    """The model service with this name in any case. If none can be listed, it is assumed."""
     for schema in (name.rpartition(".")[0].lower(), None):
         with contextlib.suppress(RequestError):
             listed = listing.model_services(api, schema)
@@ -138,5 +135,5 @@ def _unknown(api: Http, target: Target) -> AgentError:
 
 
 def _bare(name: str) -> str:
-    """Without what the platform puts before a name."""
+    """A name without the prefix that the platform gave it."""
     return _PREFIXES.sub("", name.casefold())

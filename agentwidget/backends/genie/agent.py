@@ -1,4 +1,4 @@
-"""Takes a Genie Agent."""
+"""Connects to a Genie Agent."""
 
 from __future__ import annotations
 
@@ -14,13 +14,11 @@ from ...workspace.catalog import GenieAgent
 from ..base import Address, Agent
 from ..options import Options
 from ..server import Hosted, is_hosted
-from .api import GenieApi, MessageId
+from .api import RATINGS, GenieApi, MessageId
 from .backend import GenieBackend
 from .question import NO_FILES
 from .recall import latest_conversations, recall
 from .results import ResultFetcher
-
-_RATINGS = {True: "POSITIVE", False: "NEGATIVE", None: "NONE"}
 
 
 def locate(target: object) -> Address | None:
@@ -81,7 +79,7 @@ def _fetch_result(api: GenieApi, call: Call, context: RunContext) -> ev.ResultRe
 
 def _send_feedback(api: GenieApi, handle: str, rating: ev.Rated) -> None:
     """Genie has no field for a corrected answer, so that goes into the comment."""
-    body = {"rating": _RATINGS[rating.value]}
+    body = {"rating": RATINGS[rating.value]}
     correction = rating.correction and f"Expected answer: {rating.correction}"
     if comment := "\n\n".join(filter(None, [rating.comment, correction])):
         body["comment"] = comment

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ...conversation.errors import RequestError, UsageError
+from ...conversation.errors import RequestError, UsageError, suppress_status
 from ...transport.http import Http
 from ...transport.json_access import dig, items, number_at, text_at
 from ...transport.run_context import RunContext
@@ -16,7 +16,8 @@ from ...workspace.listing import paged
 _ID = re.compile(r"[\w-]+", re.ASCII)
 _PAGE = 100
 NOT_OFFERED = (403, 404, 501)
-"""The answers to an optional route that this workspace, or this user, does not have."""
+"""The statuses of an optional route that this workspace, or this user, does not have."""
+RATINGS = {True: "POSITIVE", False: "NEGATIVE", None: "NONE"}
 
 
 class MessageId(NamedTuple):
@@ -32,7 +33,7 @@ class MessageId(NamedTuple):
 
     @classmethod
     def within(cls, data: Any, conversation: str | None = None) -> MessageId | None:
-        """From a message, a response, or the receipt of a new conversation."""
+        """The id in a message, a response, or the receipt of a new conversation."""
         for place in (data, dig(data, "message")):
             conversation = text_at(place, "conversation_id") or conversation
             if conversation and (id := text_at(place, "message_id") or text_at(place, "id")):
@@ -67,12 +68,12 @@ class GenieApi:
         return message
 
     def messages(self, conversation: str, context: RunContext) -> list[Any]:
-        """Oldest first, which the API does not promise."""
+        """A conversation's messages, oldest first. The API promises no order."""
         path = self.space_path("conversations", conversation, "messages")
         return sorted(paged(self.http, path, "messages", context, page_size=_PAGE), key=created_at)
 
     def conversations(self, context: RunContext) -> Iterator[Any]:
-        """The caller's own, with the most recently active first."""
+        """The caller's conversations, with the most recently active first."""
         path = self.space_path("conversations")
         return paged(self.http, path, "conversations", context, page_size=_PAGE)
 
@@ -81,27 +82,24 @@ class GenieApi:
         path = self.agent_path("conversations", conversation, "items")
         found: list[Any] = []
         params: dict[str, Any] = {"limit": _PAGE}
-        while True:
-            try:
+        with suppress_status(*NOT_OFFERED):
+            while True:
                 page = self.http.get(path, context, params=params)
-            except RequestError as error:
-                if error.status not in NOT_OFFERED:
-                    raise
-                return []
-            found += items(page, "data")
-            last = text_at(page, "last_id")
-            if not (dig(page, "has_more") and last) or last == params.get("after"):
-                return found
-            params = {"limit": _PAGE, "after": last}
+                found += items(page, "data")
+                last = text_at(page, "last_id")
+                if not (dig(page, "has_more") and last) or last == params.get("after"):
+                    return found
+                params = {"limit": _PAGE, "after": last}
+        return []
 
 
 def created_at(record: Any) -> float:
-    """In epoch seconds."""
+    """When a message or a conversation was made, in epoch seconds."""
     return (number_at(record, "created_timestamp") or 0) / 1000
 
 
 def _path(*segments: str) -> str:
-    """An id may come from a user or from a file, and must not lead to another route."""
+    """The route. An id from a user or from a file is checked, or it could lead to another."""
     for segment in segments:
         if not _ID.fullmatch(segment):
             raise UsageError(f"{segment[:80]!r} is not one of Genie's ids. Check it.", unsent=True)

@@ -29,9 +29,10 @@ from .results import ResultFetcher
 from .shown import Shown
 
 _SILENCE_S = 120.0
-"""After this long, the answer is polled instead."""
+"""How long a stream may be silent before the answer is polled instead."""
 _LONGEST_PAUSE_S = 2.0
-_CLOSING = ("response.completed", "response.incomplete", "response.failed")
+_WITH_STATUS = ("response.completed", "response.incomplete")
+_CLOSING = (*_WITH_STATUS, "response.failed")
 _GONE = "The conversation may have been deleted, or be another agent's. Start a new one."
 _NOT_ENABLED = (
     "Agent mode may not be turned on under the workspace's Previews. For chat mode, leave "
@@ -53,7 +54,9 @@ class GenieBackend:
     def cancel(self, request: Request) -> None:
         run = request.run
         id = MessageId.parse(run.handle or "") if run.accepted else None
-        if (id := id or (None if request.decided else find_posted(self.api, request))) is None:
+        if id is None and not request.decided:
+            id = find_posted(self.api, request)
+        if id is None:
             raise AgentError("Genie had not yet said which response it is.")
         below = ("conversations", id.conversation, "responses", id.message, "cancel")
         try:
@@ -95,13 +98,13 @@ class _Answer:
                 ):
                     raise RunFailed(f"Genie cannot find the question. {_GONE} {error}") from None
                 self._reconnect.recover(error)
-        if self._items and not self._failure:
-            yield from self._items.approvals
         if self._failure:
             raise self._failure
+        if self._items:
+            yield from self._items.approvals
 
     def _require_still_waiting(self) -> None:
-        """Another session may have reopened the conversation, and decided there."""
+        """Raises if another session has reopened the conversation, and decided there."""
         decided = {call.id for call in self._request.decided}
         if not (decided and (conversation := conversation_of(self._request))):
             return
@@ -143,7 +146,7 @@ class _Answer:
             )
 
     def _refusal(self, error: RequestError) -> RequestError:
-        """Genie reports a run's own errors in its message, so a refusal means that none began."""
+        """The error, as unsent: a run that began would report its failure in its message."""
         error.unsent = True
         if error.status == 404:
             causes = [_GONE * bool(conversation_of(self._request)), _NOT_ENABLED * self._agent_mode]
@@ -166,7 +169,7 @@ class _Answer:
                 yield from self._items.item(dig(frame, "item"), done=kind.endswith(".done"))
 
     def _close(self, kind: str, response: Any) -> Iterator[ev.Output]:
-        status = text_at(response, "status") if kind in _CLOSING[:2] else "failed"
+        status = text_at(response, "status") if kind in _WITH_STATUS else "failed"
         self._failure, self._is_over = messages.failure_of(status, dig(response, "error")), True
         if not self._items:
             self._is_over = self._failure is not None
@@ -175,7 +178,7 @@ class _Answer:
         if status == "incomplete" and not self._items.approvals:
             self._failure = RunFailed("Genie ended before its answer was whole. Retry.")
         elif status == "completed" and self._id:
-            with contextlib.suppress(RequestError):  # Only the message has them.
+            with contextlib.suppress(RequestError):  # Only the message has suggestions.
                 yield from messages.suggestions_in(self._api.message(self._id, self._context))
 
     def _find(self) -> Iterator[ev.Output]:
@@ -205,10 +208,7 @@ class _Answer:
 
     def _poll(self, id: MessageId) -> Iterator[ev.Output]:
         message = self._api.message(id, self._context)
-        has_ended, fetcher = (
-            messages.has_ended(message),
-            ResultFetcher(self._api, id, self._context),
-        )
+        has_ended = messages.has_ended(message)
         if (status := text_at(message, "status")) != self._status:
             self._status = status
             self._reconnect.progressed()
@@ -233,5 +233,6 @@ class _Answer:
             self._reconnect.wait(_LONGEST_PAUSE_S)
             return
         yield ev.Working("Fetching the result")
+        fetcher = ResultFetcher(self._api, id, self._context)
         yield from messages.answer_in(message, self._shown, fetcher.returned)
         self._failure, self._is_over = messages.failure_of(status, message.get("error")), True

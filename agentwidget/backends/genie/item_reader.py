@@ -85,7 +85,7 @@ class ItemReader:
             yield ev.Unknown(item)
 
     def listed(self, listed: list[Any]) -> Iterator[ev.Event]:
-        """Items that have no event around them, so their status says whether they are done."""
+        """Reads items with no event around them. Their status says whether they are done."""
         for item in listed:
             is_prompt = dig(item, "type") == "elicitation"
             yield from self.item(item, done=is_prompt or dig(item, "status") != "in_progress")
@@ -114,15 +114,11 @@ class ItemReader:
                 yield ev.Unknown(part)
 
     def _typed(self, metadata: Any) -> Iterator[ev.Event]:
-        """Only the report gives a result's types, and only for the queries that it shows."""
+        """Adds the columns' types to a result. Only the report's own tables have them."""
         for id, call in self._shown.calls.items():
             is_its = is_same_sql(text_at(call.arguments, "sql"), dig(metadata, "sql"))
-            has_rows = id in self._tables and self._tables[id] is not None
-            if (
-                is_its
-                and has_rows
-                and (found := previews.from_metadata(metadata, self._tables[id]))
-            ):
+            preview = self._tables.get(id)
+            if is_its and preview and (found := previews.from_metadata(metadata, preview)):
                 table, is_whole = found
                 yield ev.ResultRevised(id, table.as_output(), None if is_whole else self.handle)
 

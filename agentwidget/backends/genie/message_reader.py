@@ -31,12 +31,12 @@ _ADVICE = {
     r"CONTEXT_EXCEEDED|MAX_TOKEN": "Start a new conversation, or ask for less.",
     r"MULTIPLE_EXECUTIONS": "Wait for its last answer, then retry.",
 }
-"""By a pattern in the error's type."""
+"""The next step, by a pattern in the error's type."""
 _KNOWN_KINDS = frozenset({"query", "text", "suggested_questions"})
 
 
 def has_ended(message: Any) -> bool:
-    """A status that is not known means that Genie is still at work."""
+    """Whether Genie is done. An unknown status means that it is still at work."""
     return text_at(message, "status") in _ENDED
 
 
@@ -45,7 +45,7 @@ def step_of(message: Any) -> ev.Working:
 
 
 def failure_of(status: str | None, error: Any) -> RunFailed | None:
-    """For a message or a response that has ended."""
+    """Why a message or a response that has ended failed; None if it did not."""
     if (status := (status or "").upper()) == "CANCELLED":
         return RunFailed("Genie's answer was cancelled. Retry to ask again.")
     if status != "FAILED":
@@ -110,7 +110,7 @@ def answer_in(
 
 
 def _queries(message: Any, shown: Shown) -> dict[str, Any]:
-    """By the id of each one's call. Agent mode's calls have ids of their own, and the same SQL."""
+    """The attachments with a query, by call id. Agent mode's calls are matched by their SQL."""
     queries = {
         text_at(each, "attachment_id") or f"query-{at}": each
         for at, each in enumerate(items(message, "attachments"))

@@ -23,7 +23,7 @@ def from_markdown(output: Any) -> QueryResult | None:
     return QueryResult(columns, None, rows, None, bool(note) or len(rows) >= _MOST_IN_MARKDOWN)
 
 
-def from_metadata(metadata: Any, markdown: QueryResult | None) -> tuple[QueryResult, bool] | None:
+def from_metadata(metadata: Any, markdown: QueryResult) -> tuple[QueryResult, bool] | None:
     """A table of the report, which has types, and whether it is the whole result."""
     columns, rows = items(metadata, "columns"), items(metadata, "preview_rows")
     if not columns or any(type(row) is not list or len(row) != len(columns) for row in rows):
@@ -32,9 +32,9 @@ def from_metadata(metadata: Any, markdown: QueryResult | None) -> tuple[QueryRes
     types = [text_at(column, "type") or "" for column in columns]
     total = number_at(metadata, "total_row_count")
     is_whole = total == len(rows)
-    if markdown and markdown.columns == names and not is_whole:
+    if markdown.columns == names and not is_whole:
         # Markdown has no null, so only the rows that the report lacks are taken from it.
         later = markdown.rows[len(rows) :]
         rows = rows + [[None if c in ("", "NULL", "null") else c for c in row] for row in later]
-    is_cut = total > len(rows) if total is not None else markdown is None or markdown.truncated
+    is_cut = total > len(rows) if total is not None else markdown.truncated
     return QueryResult(names, types, rows, total, is_cut), is_whole

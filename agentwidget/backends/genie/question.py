@@ -25,12 +25,12 @@ NO_FILES = FileLimits(
 
 
 def conversation_of(request: Request) -> str | None:
-    """None until Genie has begun one."""
+    """The id of Genie's conversation; None until it has begun one."""
     return request.moved_to or request.options["session_id"]
 
 
-def question_of(request: Request) -> str:
-    """Genie takes one message, so what it has not seen is quoted ahead of the first question."""
+def _question(request: Request) -> str:
+    """The text to post. Genie takes one message, so the first quotes what it has not seen."""
     said = [(message["role"], message["content"]) for message in request.system_messages]
     for turn in NO_FILES.fitted(request).earlier:
         if turn.is_given or turn.text:
@@ -48,15 +48,15 @@ def is_question(posted: str, prompt: str) -> bool:
 
 
 def chat_post(api: GenieApi, request: Request) -> tuple[str, dict[str, Any]]:
-    """The path and the body."""
+    """The path and the body of a question in chat mode."""
     conversation = conversation_of(request)
     below = ("conversations", conversation, "messages") if conversation else ("start-conversation",)
-    return api.space_path(*below), {"content": question_of(request)}
+    return api.space_path(*below), {"content": _question(request)}
 
 
 def agent_post(api: GenieApi, request: Request) -> tuple[str, dict[str, Any]]:
-    """The path and the body."""
-    content = [{"type": "input_text", "text": question_of(request)}]
+    """The path and the body of a question, or of decisions, in Agent mode."""
+    content = [{"type": "input_text", "text": _question(request)}]
     asked = [{"type": "message", "role": "user", "content": content}]
     body: dict[str, Any] = {"input": list(map(_answer, request.decided)) or asked}
     if conversation := conversation_of(request):
@@ -90,7 +90,7 @@ def _candidates(api: GenieApi, request: Request, conversation: str) -> list[Mess
 
 
 def _answer(call: Call) -> dict[str, Any]:
-    """An approval is never for the whole session, or later calls would run unseen."""
+    """A call's decision as an item. An approval holds once, or later calls would run unseen."""
     answer = {"type": "elicitation_response", "elicitation_id": call.id}
     if isinstance(call.decision, Approve):
         return answer | {"action": "accept", "scope": "once"}

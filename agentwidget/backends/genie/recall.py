@@ -8,12 +8,12 @@ from typing import Any
 
 from ...conversation import events as ev
 from ...conversation.content import text_content
-from ...conversation.errors import AgentError, RequestError
+from ...conversation.errors import AgentError, RequestError, suppress_status
 from ...transport.json_access import dig, text_at
 from ...transport.run_context import RunContext
 from ..base import HeldConversation
 from . import message_reader as messages
-from .api import NOT_OFFERED, GenieApi, MessageId, created_at
+from .api import NOT_OFFERED, RATINGS, GenieApi, MessageId, created_at
 from .item_reader import ItemReader, items_of_turn
 from .results import ResultFetcher
 from .shown import Shown
@@ -22,7 +22,7 @@ _WITH_RESULTS = 10
 """The latest turns, whose results are fetched at once. Each takes a request or more."""
 _OFFERED = 50
 _SEARCHED = 1_000
-_RATINGS = {"POSITIVE": True, "NEGATIVE": False}
+_THUMBS = {word: value for value, word in RATINGS.items()}
 
 
 def latest_conversations(api: GenieApi, context: RunContext) -> list[HeldConversation]:
@@ -36,7 +36,7 @@ def latest_conversations(api: GenieApi, context: RunContext) -> list[HeldConvers
 def recall(
     api: GenieApi, conversation: str, context: RunContext, *, agent_mode: bool
 ) -> list[ev.Event]:
-    """It only reads, so an expired query is not run again. Genie's word outranks `agent_mode`."""
+    """A conversation's events. No query runs again. `agent_mode` counts if Genie does not say."""
     try:
         held = [m for m in api.messages(conversation, context) if text_at(m, "content")]
     except RequestError as error:
@@ -68,15 +68,12 @@ def kept_by_genie(id: MessageId, *, agent_mode: bool) -> Iterator[ev.Event]:
 
 
 def _is_agent_mode(api: GenieApi, conversation: str, context: RunContext, *, default: bool) -> bool:
-    """Only the list of conversations says, and it has none of another user's."""
-    try:
+    """The conversation's mode. Only the list has it, and that leaves out other users'."""
+    with suppress_status(*NOT_OFFERED):
         for each in itertools.islice(api.conversations(context), _SEARCHED):
             if text_at(each, "conversation_id") == conversation:
                 kind = text_at(each, "agent_type")
                 return kind.endswith("_AGENT") if kind else default
-    except RequestError as error:
-        if error.status not in NOT_OFFERED:
-            raise
     return default
 
 
@@ -89,7 +86,7 @@ def _answer(
     agent_mode: bool,
     age: int,
 ) -> Iterator[ev.Event]:
-    """`age` counts the turns after this one."""
+    """The events of one answer. `said` has its items, and `age` counts the turns after it."""
     shown, has_ended = Shown(), messages.has_ended(message)
     failure = messages.failure_of(text_at(message, "status"), message.get("error"))
     if said:
@@ -101,15 +98,10 @@ def _answer(
             return
     elif has_ended or not agent_mode:
         fetcher = ResultFetcher(api, id, context, may_rerun=False)
-
-        def fetch(call_id: str, attachment: Any) -> ev.ToolReturned:
-            is_recent = age < _WITH_RESULTS
-            return (
-                fetcher.returned(call_id, attachment) if is_recent else fetcher.postponed(call_id)
-            )
-
+        fetch = fetcher.returned if age < _WITH_RESULTS else fetcher.postponed
         yield from messages.queries_in(message, shown)
-        yield from messages.answer_in(message, shown, fetch) if has_ended else ()
+        if has_ended:
+            yield from messages.answer_in(message, shown, fetch)
     if has_ended:
         yield ev.Ended("failed", str(failure)) if failure else ev.Ended("completed")
         return
@@ -119,6 +111,6 @@ def _answer(
 
 
 def _rating(feedback: Any) -> Iterator[ev.Event]:
-    value, comment = _RATINGS.get(text_at(feedback, "rating") or ""), text_at(feedback, "comment")
+    value, comment = _THUMBS.get(text_at(feedback, "rating") or ""), text_at(feedback, "comment")
     if value is not None or comment:
         yield ev.Rated(value, comment or None, saved=True)

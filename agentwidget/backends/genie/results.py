@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from ...conversation import events as ev
-from ...conversation.errors import AgentError, RequestError, RunFailed
+from ...conversation.errors import AgentError, RunFailed, suppress_status
 from ...conversation.parts import Call
 from ...conversation.query_result import QueryResult
 from ...transport.json_access import dig, items, number_at, text_at
@@ -16,7 +16,7 @@ from .api import GenieApi, MessageId
 
 _PATIENCE_S = 5.0
 _VALUES_IN_A_TURN = 200_000
-"""Later chunks wait until somebody asks for them."""
+"""How many values are fetched with an answer. Later chunks wait until somebody asks."""
 _EXPIRED = "The result has expired. Fetching it runs the query again."
 
 
@@ -35,7 +35,7 @@ class ResultFetcher:
         self._reader = StatementReader(api.http, context, _PATIENCE_S)
 
     def returned(self, call_id: str, attachment: Any) -> ev.ToolReturned:
-        """A result that cannot be had does not fail the turn, as it can be asked for later."""
+        """A query's result. If that cannot be had, the turn stands, and can fetch it later."""
         handle = self._id.handle
         try:
             statement = self._statement(attachment)
@@ -46,13 +46,13 @@ class ResultFetcher:
         result, is_whole, _ = self._read(statement, attachment, _VALUES_IN_A_TURN)
         return ev.ToolReturned(call_id, result.as_output(), handle=None if is_whole else handle)
 
-    def postponed(self, call_id: str) -> ev.ToolReturned:
+    def postponed(self, call_id: str, _attachment: Any) -> ev.ToolReturned:
         return ev.ToolReturned(
             call_id, "The result has not been fetched yet.", handle=self._id.handle
         )
 
     def whole(self, call: Call) -> ev.ResultRevised:
-        """Agent mode's calls have ids of their own, so there the SQL tells the attachment."""
+        """All of a call's result. In Agent mode, only the SQL says which attachment has it."""
         attachments = items(self._reader.get(self._api.message_path(self._id)), "attachments")
         found = [each for each in attachments if text_at(each, "attachment_id") == call.id]
         sql = text_at(call.arguments, "sql")
@@ -73,12 +73,9 @@ class ResultFetcher:
         def poll() -> Statement:
             return Statement(dig(self._reader.get(f"{path}/query-result"), "statement_response"))
 
-        try:
+        statement = Statement(None)
+        with suppress_status(400, 404, 410):
             statement = poll()
-        except RequestError as error:
-            if error.status not in (400, 404, 410):
-                raise
-            statement = Statement(None)
         if statement.state in (None, "CLOSED"):
             if not self._may_rerun:
                 raise _Expired

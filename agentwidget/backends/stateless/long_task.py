@@ -13,7 +13,7 @@ from ..formats.endings import TaskPaused
 from .turn_so_far import TurnSoFar
 
 CONTINUATIONS = 20
-"""The most that one run makes."""
+"""How many times one run may continue its task."""
 
 Body = dict[str, Any]
 

@@ -1,4 +1,4 @@
-"""Takes a Model Serving endpoint: an agent, or a foundation model."""
+"""Connects to a Model Serving endpoint: an agent, or a foundation model."""
 
 from __future__ import annotations
 
@@ -13,11 +13,11 @@ from ...transport.failures import Explain
 from ...workspace.catalog import Endpoint
 from ..base import Address, Agent, TraceLocation
 from ..formats.file_limits import ANY_FILE, TEXT_ONLY
-from ..formats.wire_format import FORMATS, MODEL_RESPONSES
+from ..formats.wire_format import FORMATS
 from ..options import Options
 from ..server import Hosted, is_hosted
 from .backend import StatelessBackend
-from .tool_loop import as_model
+from .tool_loop import MODEL_FORMATS, as_model
 
 _INTERFACE_BY_TASK = {
     "agent/v1/responses": ("responses", "ResponsesAgent"),
@@ -44,20 +44,16 @@ def _connect(found: Hosted[Endpoint], options: Options) -> Agent:
         raise UsageError('Model Serving has no protocol="invocations". Leave the option out.')
     if protocol is None and endpoint.task.startswith("llm/"):
         raise AgentError(
-            f"The endpoint {endpoint.name} has the task {endpoint.task or 'none'!r}, which does "
+            f"The endpoint {endpoint.name} has the task {endpoint.task!r}, which does "
             'not say how to chat with it. If it can chat, pass protocol="responses" or "chat".',
             unsent=True,
         )
     http = workspace.http_to_endpoint(endpoint)
-    if protocol is None:  # Every newer kind of agent has spoken it.
+    if protocol is None:  # Every newer kind of agent speaks Responses.
         protocol, http.explain = "responses", partial(_explain_guess, endpoint, http.explain)
-    name, format = quote(endpoint.name, safe=""), FORMATS[protocol]
-    fixed: dict[str, Any] = {}
-    is_model = endpoint.is_foundation_model
-    if is_model and protocol == "responses":
-        format = MODEL_RESPONSES
-    if not is_model:
-        fixed["databricks_options"] = {"return_trace": True}
+    name, is_model = quote(endpoint.name, safe=""), endpoint.is_foundation_model
+    format = (MODEL_FORMATS if is_model else FORMATS)[protocol]
+    fixed: dict[str, Any] = {} if is_model else {"databricks_options": {"return_trace": True}}
     path = target.route or "/invocations"
     if http.base == workspace.host:  # Otherwise it is route-optimized, and that is its address.
         path = f"/serving-endpoints/{name}{path}"

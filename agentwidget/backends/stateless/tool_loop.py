@@ -17,13 +17,16 @@ from ..formats.endings import RAISE_IN_AGENT, TokenLimit, how_to_raise_limit
 from ..formats.file_limits import CHAT_MODEL, RESPONSES_MODEL
 from ..formats.history import is_mcp
 from ..formats.steps import SavedAnswer, saved_answers, state_of
+from ..formats.wire_format import FORMATS, MODEL_RESPONSES
 from ..tools.tool import tools_by_name
 from . import tool_runs
 from .backend import StatelessBackend
 from .turn_so_far import TurnSoFar
 
 MODEL_CALLS = 25
-"""The most that one turn makes, across its pauses."""
+"""The most calls of the model in one turn, across its pauses."""
+MODEL_FORMATS = FORMATS | {"responses": MODEL_RESPONSES}
+"""The format in which a model, rather than an agent, speaks each protocol."""
 
 
 def as_model(agent: Agent, post: StatelessBackend) -> Agent:
@@ -127,7 +130,7 @@ class _Loop:
         yield event
 
     def _results(self, calls: Sequence[Call] | Sequence[ev.ToolCalled]) -> Iterator[ev.Output]:
-        """What needs no tool is settled first, so that a Stop leaves less in doubt."""
+        """The calls' results. Those that need no tool come first, so Stop leaves less in doubt."""
         context = self._request.context
         self._has_results = context.has_sent = True
         to_run = []
@@ -147,7 +150,7 @@ class _Loop:
 
 
 def _distinct(calls: list[ev.ToolCalled]) -> Iterator[ev.ToolCalled]:
-    """Some servers give several calls one id. A call that is only said twice runs once."""
+    """Each call once, with an id of its own. Some servers give several calls one id."""
     ids = set()
     for number, call in enumerate(calls):
         if call not in calls[:number]:

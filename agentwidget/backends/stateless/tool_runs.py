@@ -27,7 +27,7 @@ _CUT_OFF = "An earlier call of this tool was cut off, and it may have run."
 def announced(
     call: ev.ToolCalled, tools: Mapping[str, Tool], request: Request
 ) -> ev.ToolCalled | ev.ApprovalRequested:
-    """Nobody is asked about a call that cannot run."""
+    """The call, or a request to approve it. Nobody is asked about a call that cannot run."""
     tool = tools.get(call.name)
     about = _CUT_OFF if tool and _was_cut_off(tool, request) else None
     if tool is None or not (tool.approval or about) or refusal(call, tools):

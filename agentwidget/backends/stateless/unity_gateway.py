@@ -1,4 +1,4 @@
-"""Takes a model service: a model behind Unity Gateway."""
+"""Connects to a model service: a model behind Unity Gateway."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ from ...conversation.errors import AgentError, UsageError
 from ...workspace.catalog import ModelService
 from ...workspace.diagnosis import explain_model
 from ..base import Address, Agent
-from ..formats.wire_format import FORMATS, MODEL_RESPONSES
+from ..formats.wire_format import FORMATS
 from ..options import Options
 from ..server import Hosted, is_hosted
 from .backend import StatelessBackend
-from .tool_loop import as_model
+from .tool_loop import MODEL_FORMATS, as_model
 
 _FAULT = "The fault is the gateway's or the model provider's. Retry, or pick another model."
 
@@ -26,7 +26,7 @@ def locate(target: object) -> Address | None:
 def _connect(found: Hosted[ModelService], options: Options) -> Agent:
     service, workspace = found.record, found.workspace
     api, protocol = _route(found, options["protocol"] or found.target.protocol)
-    format = MODEL_RESPONSES if protocol == "responses" else FORMATS[protocol]
+    format = MODEL_FORMATS[protocol]
     http = workspace.http(service.permission, f"the model service {service.name}", _FAULT)
     http.explain = partial(explain_model, workspace.api, service.name)
     backend = StatelessBackend(

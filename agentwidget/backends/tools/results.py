@@ -16,7 +16,7 @@ _TO_PLAIN = ("model_dump", "to_dicts", "to_pylist", "tolist", "as_dict")
 
 
 def plain_result(value: Any) -> Any:
-    """What has no form in JSON is given as its `str`."""
+    """The value as JSON. What has no form there is given as its `str`."""
     if isinstance(value, bytes):
         try:
             return value.decode()

@@ -12,7 +12,7 @@ _JSON_TYPES = {str: "string", int: "integer"}
 
 
 def simplified(schema: Schema, shared: Schema) -> Schema:
-    """With its references written out. A type that contains itself is added to `shared`."""
+    """The schema with its references written out. A recursive type is added to `shared`."""
     definitions = schema.get("$defs", {})
 
     def rewritten(node: Any, within: tuple[str, ...]) -> Any:

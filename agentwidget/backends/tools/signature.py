@@ -68,7 +68,8 @@ class Signature:
         """The call, ready to make. Its values are copies, which the function may change."""
         if not isinstance(arguments, dict):
             raise InvalidArguments("they are not a JSON object")
-        problems = [f"there is no argument `{key}`" for key in arguments if key not in self]
+        unknown = (key for key in arguments if key not in self._parameters)
+        problems = [f"there is no argument `{key}`" for key in unknown]
         values = {}
         for key, parameter in self._parameters.items():
             if key in arguments:
@@ -85,9 +86,6 @@ class Signature:
         call = self._signature.bind_partial()
         call.arguments.update(values)
         return functools.partial(self._function, *call.args, **call.kwargs)
-
-    def __contains__(self, key: str) -> bool:
-        return key in self._parameters
 
 
 def _parameter(given: inspect.Parameter, tool: str) -> _Parameter:
@@ -133,7 +131,7 @@ def _by_pydantic(kind: Any, given: Any, default: Callable[[], Any] | None) -> _P
 
 
 def _described(schema: Schema, given: inspect.Parameter) -> Schema:
-    """With its default, and the text in `Annotated[int, "..."]`."""
+    """The schema with the parameter's default, and the text in `Annotated[int, "..."]`."""
     if get_origin(given.annotation) is Annotated:
         texts = [each for each in get_args(given.annotation) if isinstance(each, str)]
         schema |= {"description": " ".join(texts)} if texts else {}
@@ -145,7 +143,7 @@ def _described(schema: Schema, given: inspect.Parameter) -> Schema:
 
 
 def _value(parameter: _Parameter, given: Any) -> Any:
-    """Nothing is coerced, or a policy would judge "5" where the tool gets 5. But 5.0 is 5."""
+    """An argument's value. 5.0 counts as 5, but "5" does not: a policy must see what runs."""
     text = json.dumps(given)
     try:
         return parameter.read(text)
