@@ -31,7 +31,7 @@ def advised(http: Http, advice: Advice) -> Http:
 
 
 def for_server(status: int, cause: str, *, signed_in: bool) -> str | None:
-    """`signed_in` is False for a server that only the agent named, which gets no credential."""
+    """The advice for an MLflow server. One that only the agent named is not `signed_in`."""
     if status >= 500:
         return "The tracking server's log has the details. Try again when it is back."
     if status in _INVALID:

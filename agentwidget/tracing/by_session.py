@@ -6,7 +6,6 @@ import contextlib
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from ..backends.base import Agent
@@ -15,10 +14,9 @@ from ..conversation.errors import AgentError
 from ..transport.backoff import polls
 from ..transport.run_context import RunContext
 from .finder import WAIT_S
-from .store import TraceStore
+from .store import AT_ONCE, TraceStore, side_by_side
 from .stores import open_store
 
-_AT_ONCE = 8
 _LONGEST_PAUSE_S = 0.5
 
 
@@ -34,7 +32,7 @@ class Untraced:
 def find_traces(
     agent: Agent, options: Options, rows: Mapping[int, Untraced], context: RunContext
 ) -> Iterator[tuple[int, str]]:
-    """A row has a session of its own, so the session's newest trace is certainly its last run's.
+    """Each row's position and trace id: the newest trace of the session that it has to itself.
 
     This runs after the batch, when nearly every trace is stored and one search finds it.
     """
@@ -60,13 +58,9 @@ def _search(
                 return max(found, key=lambda trace: trace.start).id
         return None
 
-    pool = ThreadPoolExecutor(_AT_ONCE, "agentwidget-trace")
-    try:
-        searched = zip(rows, pool.map(newest, rows.values()), strict=True)
-        for count, (position, trace_id) in enumerate(searched, 1):
+    with contextlib.closing(side_by_side(newest, rows.values())) as trace_ids:
+        for count, (position, trace_id) in enumerate(zip(rows, trace_ids, strict=True), 1):
             if trace_id:
                 yield position, trace_id
-            elif count >= _AT_ONCE and not any_found.is_set():
+            elif count >= AT_ONCE and not any_found.is_set():
                 return  # This agent does not trace to that experiment.
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)

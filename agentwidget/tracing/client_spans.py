@@ -73,10 +73,8 @@ def client_spans(
         span.id = str(position)
         if span.type == "LLM":
             span.outputs = "".join(span.outputs)
-    root.outputs = (
-        "\n\n".join(span.outputs for span in spans if span.name == "Answer" and span.type == "LLM")
-        or None
-    )
+    answers = (span.outputs for span in spans if (span.name, span.type) == ("Answer", "LLM"))
+    root.outputs = "\n\n".join(answers) or None
     return spans
 
 

@@ -72,7 +72,7 @@ class Feedback:
             return self._jobs[turn]
 
     def _work(self, turn: int, job: Job) -> None:
-        """One request at a time, so that a quick change of mind cannot make two assessments."""
+        """Saves the rating until it stays the same. Two requests at once could store it twice."""
         while rating := self._rating(turn):
             error, saved = None, False
             try:
@@ -93,7 +93,7 @@ class Feedback:
                     return
 
     def _save(self, turn: int, rating: ev.Rated) -> bool:
-        """False if there is nowhere to store it."""
+        """Stores the rating with the agent or on the trace. False if there is neither."""
         if rateable := self._host.turn(turn).rateable:
             if send := self._host.connect().send_feedback:
                 send(rateable.handle, rating)
@@ -175,7 +175,7 @@ def _opinion(rating: ev.Rated | None) -> object:
 
 
 def _assessments(rating: ev.Rated) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Under the names that Databricks' chat app and MLflow's judges use."""
+    """A rating's assessments, under the names that Databricks' chat app and MLflow use."""
     if rating.value is not None:
         rationale = rating.comment or ""
         yield "user_feedback", {"feedback": {"value": rating.value}, "rationale": rationale}
@@ -186,7 +186,7 @@ def _assessments(rating: ev.Rated) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def _already_stored(store: TraceStore, trace_id: str, by: str, mark: str) -> dict[str, str]:
-    """Ours, though we hold no id: a reply was lost, or the file was saved before it came."""
+    """The ids of our assessments on a trace. The reply that gave them may have been lost."""
     try:
         info = store.info(trace_id, RunContext())
     except RequestError as error:

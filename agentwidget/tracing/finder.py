@@ -90,7 +90,7 @@ class TraceFinder:
             self._changed.notify_all()
 
     def seek_again(self, ref: RunRef) -> None:
-        """Unless a search is going well, or has come to its end."""
+        """Begins a new search, unless one is going well or has come to its end."""
         search = self._searches.get(ref)
         if search.is_failing if search else ref not in self._settled:
             self.seek(ref)

@@ -50,8 +50,9 @@ class Window:
 def pair(
     windows: Sequence[Window], traces: Sequence[TraceInfo], now: float, *, clocks_agree: bool
 ) -> dict[RunRef, TraceInfo]:
-    """`traces` are the session's, less those that other runs are known to have made.
+    """The trace of each run that certainly has one.
 
+    `traces` are the session's, less those that other runs are known to have made.
     `clocks_agree` says that an earlier match has shown the skew to be small.
     """
     traces = sorted(traces, key=lambda trace: trace.start)

@@ -88,7 +88,7 @@ class ServerTraces(TraceStore):
 
 
 def search_body(experiments: Sequence[str], filter: str) -> dict[str, Any]:
-    """A name with dots is a location in Unity Catalog."""
+    """The request of a search. A name with dots is a location in Unity Catalog."""
     locations = [
         CatalogTrace(place, "").trace_location
         if "." in place

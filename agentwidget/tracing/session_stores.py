@@ -44,7 +44,7 @@ class SessionStores:
     def holding(self, turn: TurnState, traced: ev.Traced) -> TraceStore | None:
         """The store that has one of the turn's traces."""
         is_placed = traced.url or (
-            turn.is_given and (traced.experiment or CatalogTrace.named(traced.trace_id or ""))
+            turn.is_given and (traced.experiment or CatalogTrace.named(traced.trace_id))
         )
         if self._options["tracking_uri"] or not is_placed:
             return self.own()
@@ -72,12 +72,12 @@ class SessionStores:
         return TraceLocation()
 
     def _other(self, traced: ev.Traced) -> TraceStore | None:
-        """A trace that has no link is in Unity Catalog, or in this kernel's local store."""
+        """The store behind a trace's link. With none, it is Unity Catalog or this kernel's."""
         from .links import TracePage
         from .stores import open_store, store_of, workspace_store
 
         page = TracePage.read(traced.url or "")
-        in_catalog = bool(CatalogTrace.named(traced.trace_id or ""))
+        in_catalog = bool(CatalogTrace.named(traced.trace_id))
         key = (page.site.label, page.site.workspace_id, page.experiment) if page else in_catalog
         with self._lock:
             if self._others.get(key) is None:

@@ -6,8 +6,9 @@ __lazy_modules__ = ["agentwidget.tracing.trace_data", "agentwidget.transport.bac
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent import futures
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 from ..conversation.errors import AgentError
@@ -15,7 +16,11 @@ from ..transport.backoff import polls
 from ..transport.run_context import RunContext
 from .trace_data import SESSION_KEY, TraceData, TraceInfo
 
+T = TypeVar("T")
+R = TypeVar("R")
+
 SEARCH_LIMIT = 200
+AT_ONCE = 8
 _MARGIN_S = 86_400
 
 Page = Callable[..., str]
@@ -35,7 +40,7 @@ class TraceStore(ABC):
     def of_session(
         self, experiments: Sequence[str], session_id: str, context: RunContext, age: float = 0
     ) -> list[TraceInfo]:
-        """`age` is the session's, in seconds. Unbounded, a warehouse would read a whole table."""
+        """A session's traces. Its `age` in seconds keeps a warehouse from reading a whole table."""
         filter = session_filter(session_id)
         filter += f" AND timestamp_ms > {round((time.time() - age - _MARGIN_S) * 1000)}"
         return [t for t in self.search(experiments, filter, context) if t.session == session_id]
@@ -103,6 +108,15 @@ def awaited(fetch: Callable[[], TraceData | None], seconds: float) -> TraceData 
         if (data := fetch()) and data.is_whole:
             break
     return data
+
+
+def side_by_side(read: Callable[[T], R], each: Iterable[T]) -> Generator[R, None, None]:
+    """The results in order, from a few threads. Closing it waits for no request."""
+    pool = futures.ThreadPoolExecutor(AT_ONCE, "agentwidget-trace")
+    try:
+        yield from pool.map(read, each)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def import_mlflow(purpose: str) -> Any:

@@ -24,19 +24,17 @@ from .workspace_store import WorkspaceTraces
 
 
 def open_store(location: TraceLocation, options: Options) -> TraceStore | None:
-    """The options outrank what the agent says, and that outranks this kernel's MLflow."""
+    """The store that the options name, or else the agent, or else this kernel's MLflow."""
     workspace, url, given = location.workspace, location.url, options["tracking_uri"]
-    experiment = (
-        location.experiment if options["experiment"] is None else str(options["experiment"])
-    )
+    experiment = _experiment(options, location.experiment)
     if workspace and not given:
         return WorkspaceTraces(workspace, experiment)
     if url and not given and url.startswith("http") and "/#" in url:
-        return store_at(url, experiment, signed_in=False)
-    uri = given or _configured_tracking_uri() or ""
+        return _store_at(url, experiment, signed_in=False)
+    uri = given or _configured_tracking_uri()
     if uri.startswith("databricks"):
         return WorkspaceTraces(workspace or _workspace(options), experiment)
-    return store_at(uri, experiment, signed_in=True) if uri else None
+    return _store_at(uri, experiment, signed_in=True)
 
 
 def store_of(page: TracePage, options: Options) -> TraceStore | None:
@@ -46,21 +44,24 @@ def store_of(page: TracePage, options: Options) -> TraceStore | None:
         workspace = Workspace.sign_in(None, profile) if profile else _workspace(options)
         workspace.require_own(page.site)
         return WorkspaceTraces(workspace, page.experiment)
-    uri = _configured_tracking_uri() or ""
+    uri = _configured_tracking_uri()
     if _is_url(uri) and parse_target(uri).label == page.site.label:
-        return store_at(uri, page.experiment, signed_in=True, scope=page.scope)
+        return _store_at(uri, page.experiment, signed_in=True, scope=page.scope)
     own = page.site.headers  # The user name and password that the link itself holds.
-    return store_at(page.address, page.experiment, signed_in=bool(own), scope=page.scope)
+    return _store_at(page.address, page.experiment, signed_in=bool(own), scope=page.scope)
 
 
 def workspace_store(options: Options) -> TraceStore:
-    experiment = options["experiment"]
-    return WorkspaceTraces(_workspace(options), None if experiment is None else str(experiment))
+    return WorkspaceTraces(_workspace(options), _experiment(options))
+
+
+def _experiment(options: Options, default: str | None = None) -> str | None:
+    return default if options["experiment"] is None else str(options["experiment"])
 
 
 def _workspace(options: Options) -> Workspace:
-    """With the profile that the tracking URI names, or else with the session's sign-in."""
-    uri = options["tracking_uri"] or _configured_tracking_uri() or ""
+    """The workspace of the tracking URI's profile, or else that of the session's sign-in."""
+    uri = options["tracking_uri"] or _configured_tracking_uri()
     profile = uri.partition("://")[2] if uri.startswith("databricks") else None
     return Workspace.sign_in(options["workspace"], profile or options["profile"])
 
@@ -69,12 +70,12 @@ def _is_url(uri: str) -> bool:
     return uri.lower().startswith(("http://", "https://"))
 
 
-def store_at(
+def _store_at(
     uri: str, experiment: str | None, *, signed_in: bool, scope: str | None = None
 ) -> TraceStore | None:
-    """`signed_in` is only for a URI that the user set: it sends MLflow's credentials.
+    """The store at a URI, within `scope` if the server has workspaces of its own.
 
-    `scope` is one of the server's workspaces.
+    `signed_in` sends MLflow's credentials, so it is only for a URI that the user set.
     """
     if not _is_url(uri):
         return LocalTraces(uri, experiment) if signed_in and _exists(uri) else None
@@ -91,16 +92,16 @@ def store_at(
     return ServerTraces(advised(http, partial(for_server, signed_in=signed_in)), page, experiment)
 
 
-def _configured_tracking_uri() -> str | None:
+def _configured_tracking_uri() -> str:
     """The tracking URI that this kernel uses, without importing MLflow to ask."""
     mlflow = sys.modules.get("mlflow")
     if mlflow and hasattr(mlflow, "get_tracking_uri"):
         return str(mlflow.get_tracking_uri())
-    return os.environ.get("MLFLOW_TRACKING_URI")
+    return os.environ.get("MLFLOW_TRACKING_URI", "")
 
 
 def _exists(uri: str) -> bool:
-    """MLflow creates the store that it is asked to open, and looking must not leave one behind."""
+    """Whether a local store is there. MLflow would create one that it is asked to open."""
     if uri.startswith("sqlite:///"):
         path = uri.removeprefix("sqlite:///").partition("?")[0]
         return Path(path).is_file() or Path(url2pathname(path)).is_file()

@@ -14,6 +14,14 @@ from ..transport.json_access import decoded, dig, items, number_at, text_at
 
 SESSION_KEY = "mlflow.trace.session"
 _SUMMARY_S = 6.0
+_INFO_FIELDS = (
+    *("trace_location", "request_time", "state", "request_preview", "response_preview"),
+    *("client_request_id", "trace_metadata", "tags", "assessments"),
+)
+_SPAN_FIELDS = (
+    *("trace_id", "span_id", "parent_span_id", "name"),
+    *("start_time_unix_nano", "end_time_unix_nano"),
+)
 
 
 @dataclass(frozen=True)
@@ -65,7 +73,7 @@ class TraceInfo:
 
     @property
     def is_final(self) -> bool:
-        """Until the agent's summary comes, MLflow makes one of the spans that it has so far."""
+        """Whether no later summary will come. MLflow makes its own until it has the agent's."""
         if self.end is None:
             return False
         is_awaited = self.has_spans_in_store and self.span_count is None
@@ -88,7 +96,7 @@ class TraceData:
 
     @property
     def is_whole(self) -> bool:
-        """MLflow stores spans and summary apart, in any order. The summary counts the spans."""
+        """Whether every span is there. MLflow stores the spans and the summary in any order."""
         if (count := self.info.span_count) is not None:
             return len(self.spans) >= count
         return self.info.is_final
@@ -102,12 +110,6 @@ class TraceData:
             if self.info.end is not None:
                 info["execution_duration_ms"] = round((self.info.end - self.info.start) * 1000)
         return {"info": info, "data": {"spans": self.spans}}
-
-
-_INFO_FIELDS = (
-    *("trace_location", "request_time", "state", "request_preview", "response_preview"),
-    *("client_request_id", "trace_metadata", "tags", "assessments"),
-)
 
 
 def tokens_of(attribute: Any) -> tuple[int, int] | None:
@@ -129,8 +131,7 @@ def from_otlp(span: Any, trace_id: str) -> dict[str, Any]:
         for event in items(span, "events")
     ]
     return {
-        **{name: dig(span, name) for name in ("trace_id", "span_id", "parent_span_id", "name")},
-        **{name: dig(span, name) for name in ("start_time_unix_nano", "end_time_unix_nano")},
+        **{name: dig(span, name) for name in _SPAN_FIELDS},
         "status": {
             "code": text_at(span, "status", "code") or "STATUS_CODE_UNSET",
             "message": text_at(span, "status", "message") or "",

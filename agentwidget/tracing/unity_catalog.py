@@ -21,8 +21,8 @@ class CatalogTrace(NamedTuple):
     id: str
 
     @classmethod
-    def named(cls, trace_id: str) -> CatalogTrace | None:
-        match trace_id.split("/"):
+    def named(cls, trace_id: str | None) -> CatalogTrace | None:
+        match (trace_id or "").split("/"):
             case ["trace:", location, id] if location and id:
                 return cls(location, id)
         return None
@@ -54,7 +54,7 @@ class CatalogData(TraceData):
     location: str
 
     def to_dict(self) -> dict[str, Any]:
-        """By MLflow's own reader, since assessments and spans have forms of their own there."""
+        """The trace as MLflow reads it, since Unity Catalog's spans have a form of their own."""
         from mlflow.protos.databricks_tracing_pb2 import Trace
         from mlflow.utils.databricks_tracing_utils import trace_from_proto
         from mlflow.utils.proto_json_utils import parse_dict

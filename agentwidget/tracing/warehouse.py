@@ -43,8 +43,8 @@ class TraceWarehouse:
         return {"sql_warehouse_id": id}
 
     def _start(self, id: str, context: RunContext) -> None:
-        subject, path = f"the SQL warehouse {id}", f"/api/2.0/sql/warehouses/{quote(id, safe='')}"
-        http = advised(self._workspace.http(f"CAN USE on {subject}", subject), for_warehouse)
+        path = f"/api/2.0/sql/warehouses/{quote(id, safe='')}"
+        http = advised(self._workspace.http_to_warehouse(id), for_warehouse)
         is_asked = False
         with contextlib.closing(http):
             for _ in polls(context, _START_S):

@@ -18,7 +18,7 @@ MOST_SPANS = 5_000
 _LONGEST_NAME = 120
 _LONGEST_VALUE = 100_000
 
-
+SpanStatus = Literal["ok", "error", "paused", "running"]
 Kind = Literal["model", "tool", "retrieval", "other"]
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("LLM", "CHAT_MODEL"), "model"),
@@ -40,7 +40,7 @@ class SpanRow(Struct):
     type: str
     start: float
     end: float
-    status: Literal["ok", "error", "paused", "running"]
+    status: SpanStatus
     tokens: tuple[int, int] | None
     kind: Kind
     is_cause: bool
@@ -96,7 +96,7 @@ class Span:
         return _KINDS.get(self.type, "other")
 
     @property
-    def status(self) -> Literal["ok", "error", "paused", "running"]:
+    def status(self) -> SpanStatus:
         if self.failed or self.interrupt:
             return "error" if self.failed else "paused"
         return "running" if self.end is None else "ok"
@@ -137,7 +137,7 @@ def lay_out(
 
 
 def in_tree_order(spans: Sequence[Span]) -> Iterator[tuple[Span, int]]:
-    """A span whose parent is missing, or is its own descendant, becomes a root."""
+    """Each span with its depth. One whose parent is missing, or below it, becomes a root."""
     ordered = sorted(spans, key=lambda span: span.start)
     ids = {span.id for span in spans}
     children: dict[str | None, list[Span]] = defaultdict(list)
@@ -155,7 +155,7 @@ def in_tree_order(spans: Sequence[Span]) -> Iterator[tuple[Span, int]]:
 
 
 def trace_spans(stored: Iterable[Any]) -> list[Span]:
-    """From MLflow 3's form, or from MLflow 2's, which older endpoints still return."""
+    """Reads spans in MLflow 3's form, or in MLflow 2's, which older endpoints still return."""
     return [
         _trace_span(span, position, start)
         for position, span in enumerate(stored)

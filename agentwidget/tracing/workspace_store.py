@@ -102,7 +102,7 @@ class WorkspaceTraces(ServerTraces):
 
     @suppress_status(404)
     def _download(self, trace_id: str, context: RunContext) -> Any:
-        """From the address that the workspace signs, which gets no credential of ours."""
+        """The spans, from an address that the workspace signs. It gets no credential of ours."""
         path = f"/api/2.0/mlflow/traces/{quote(trace_id, safe='')}/credentials-for-data-download"
         grant = dig(self._http.get(path, context), "credential_info")
         address, _, signature = (text_at(grant, "signed_uri") or "").partition("?")
@@ -137,7 +137,7 @@ class WorkspaceTraces(ServerTraces):
             super().retract(trace_id, id)
 
     def _in_catalog(self, trace_id: str, context: RunContext) -> CatalogTrace | None:
-        """A bare id is wherever the agent's experiment keeps its traces."""
+        """The trace, if it is in Unity Catalog. A bare id is where the experiment keeps them."""
         if named := CatalogTrace.named(trace_id):
             return named
         if not self._knows_destination:

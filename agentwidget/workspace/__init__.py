@@ -1,1 +1,1 @@
-"""Target names, sign-in, discovery and traces. The only importer of databricks-sdk."""
+"""Target names, sign-in, discovery and SQL. The only importer of databricks-sdk."""

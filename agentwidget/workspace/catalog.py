@@ -10,7 +10,6 @@ from ..conversation.errors import AgentError
 from ..transport.json_access import dig, items, number_at, text_at
 from .targets import with_scheme
 
-_CHAT_TASKS = ("llm/v1/chat",)
 _OWN_ROUTE_ONLY_SINCE_MS = 1_758_499_200_000  # 22 September 2025.
 _CHAT_APIS = {
     "mlflow/v1/chat/completions": "chat",
@@ -157,7 +156,7 @@ class Endpoint(_Described):
 
     @property
     def can_chat(self) -> bool:
-        return self.task.startswith("agent/") or self.task in _CHAT_TASKS
+        return self.task.startswith("agent/") or self.task == "llm/v1/chat"
 
     @property
     def problem(self) -> str | None:
@@ -249,7 +248,7 @@ def _endpoint_state(data: Any) -> str:
 
 
 def _endpoint_deployment(data: Any) -> str | None:
-    """The id is part of it, as an endpoint that is created again counts its versions anew."""
+    """What changes with each deployment. It has the id, as a new endpoint counts versions anew."""
     config_version = dig(data, "config", "config_version")
     served = sorted(
         [

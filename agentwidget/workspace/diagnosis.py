@@ -17,7 +17,7 @@ _REPLACED = re.compile(r"use Unity (Catalog model services|(AI )?Gateway)", re.I
 
 
 def explain_app(api: Http, app: App, error: RequestError, _cause: str) -> RequestError:
-    """It may have stopped during the request, so this proves nothing about what arrived."""
+    """Says if the app is not running. It may have stopped after the request arrived."""
     if not (error.transient and error.status in (None, 502, 503, 504)):
         return error
     if (record := _record(api, f"{listing.APPS}/{app.name}")) and (now := App.read(record)).problem:
@@ -30,7 +30,7 @@ def explain_app(api: Http, app: App, error: RequestError, _cause: str) -> Reques
 def explain_endpoint(
     api: Http, endpoint: Endpoint, error: RequestError, cause: str
 ) -> RequestError:
-    """An agent may pass on the same words from an endpoint that it calls, so the record decides."""
+    """Says if the endpoint is not ready, by its record: an agent may pass on another's error."""
     if not _NOT_SERVING.search(cause):
         is_model = endpoint.is_foundation_model
         return explain_model(api, endpoint.name, error, cause) if is_model else error
@@ -41,7 +41,7 @@ def explain_endpoint(
 
 
 def explain_model(api: Http, name: str, error: RequestError, cause: str) -> RequestError:
-    """A workspace that enforces Unity Gateway refuses the models' old names."""
+    """Names the model service to use, where Unity Gateway has replaced a model's endpoint."""
     is_old_name = error.status == 501 and name.startswith("databricks-")
     is_replaced = is_old_name or ("." not in name and _REPLACED.search(cause))
     if not (error.status in (403, 501) and is_replaced):
@@ -57,7 +57,7 @@ def explain_model(api: Http, name: str, error: RequestError, cause: str) -> Requ
 
 
 def _record(api: Http, path: str) -> Any:
-    """None if the workspace does not say: the failure that led here then stands."""
+    """What the workspace says of an agent; None if that fails too."""
     with contextlib.closing(api), contextlib.suppress(RequestError):
         return api.get(path)
     return None

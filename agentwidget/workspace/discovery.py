@@ -60,7 +60,7 @@ class Workspace:
     def page(self, path: str, **query: str) -> str:
         """A link to a page. It names the workspace, since one host may serve several."""
         if id := self.id:
-            query["o" if id.isdecimal() else "w"] = id
+            query[_parameter_for(id)] = id
         host = next(iter(self._notebook.hosts), self.host)
         return host + path + (f"?{urlencode(query)}" if query else "")
 
@@ -74,7 +74,7 @@ class Workspace:
         return Http(self.host, credentials, subject, is_gateway=True, fault_advice=fault_advice)
 
     def http_to_app(self, app: App, prefix: str = "") -> Http:
-        """`app` must be the workspace's own answer, because its URL receives the token."""
+        """An app's host. It receives the token, so `app` must be the workspace's own answer."""
         credentials: Credentials = (
             AppCredentials(self._sign_in, app.name, app.oauth_client_id)
             if self._sign_in
@@ -84,7 +84,7 @@ class Workspace:
         return Http(app.url + prefix, credentials, f"the app {app.name}", explain=explain)
 
     def http_to_endpoint(self, endpoint: Endpoint) -> Http:
-        """`endpoint` must be the workspace's own answer: it may name a host that gets a token."""
+        """An endpoint's host. It gets a token, so `endpoint` must be the workspace's answer."""
         subject = f"the endpoint {endpoint.name}"
         advice = "Read its logs under Serving in the workspace, then retry."
         advice = PLATFORM_FAULT if endpoint.is_foundation_model else advice
@@ -96,8 +96,11 @@ class Workspace:
         http.explain = functools.partial(explain_endpoint, self.api, endpoint)
         return http
 
+    def http_to_warehouse(self, id: str) -> Http:
+        return self.http(f"CAN USE on the SQL warehouse {id}", f"the SQL warehouse {id}")
+
     def user_name(self) -> str | None:
-        """None if the token's scopes do not cover asking. The answer also names the workspace."""
+        """Who is signed in, if the token may ask. The answer also names the workspace."""
         try:
             path = "/api/2.0/preview/scim/v2/Me"
             with self.api.open("GET", path, RunContext(), idle=QUICK_S) as reply:
@@ -127,7 +130,7 @@ class Workspace:
             return
         theirs, ours = target.origin, self.host
         if wanted:
-            theirs = f"{theirs}/?{'o' if wanted.isdecimal() else 'w'}={wanted}"
+            theirs = f"{theirs}/?{_parameter_for(wanted)}={wanted}"
             ours = self.page("/")
         raise SignInError(
             f"That URL belongs to {theirs}, but you are signed in to {ours}. Run "
@@ -157,7 +160,7 @@ class Workspace:
                 self._notebook = Notebook()
 
     def _data_plane_credentials(self, endpoint: Endpoint) -> Credentials | None:
-        """None if there are none to be had, and the workspace's URL may do instead."""
+        """A route-optimized endpoint's credentials; None to use the workspace's URL instead."""
         if not (self._sign_in and (plane := endpoint.data_plane)):
             return None
         credentials = DataPlaneCredentials(
@@ -170,3 +173,8 @@ class Workspace:
                 return None
             raise
         return credentials
+
+
+def _parameter_for(id: str) -> str:
+    """The name under which a URL's query has a workspace's id."""
+    return "o" if id.isdecimal() else "w"

@@ -40,7 +40,7 @@ def genie_agents(api: Http) -> list[GenieAgent]:
 
 
 def model_services(api: Http, schema: str | None = None) -> list[ModelService]:
-    """Where the workspace will not list all schemas at once, those that Databricks provides."""
+    """The services in a schema or in all. If not all can be listed, those in "system.ai"."""
     scope = {"parent": f"schemas/{schema}"} if schema else {}
     try:
         pages = paged(api, MODEL_SERVICES, "model_services", None, **scope)
@@ -60,7 +60,7 @@ _KINDS: dict[str, Callable[[Http], Any]] = {
 
 
 def everything(api: Http) -> Listing:
-    """The kinds are asked for side by side, so that one that hangs costs one wait."""
+    """All that can chat. The kinds are listed side by side, so that their waits do not add up."""
     with futures.ThreadPoolExecutor(len(_KINDS), "agentwidget-query") as threads:
         asked = {kind: threads.submit(read, api) for kind, read in _KINDS.items()}
     agents: list[Record] = []

@@ -34,7 +34,7 @@ _ADVICE_BY_CAUSE = {
 
 
 def refusal(config: Config, status: int, cause: str, permission: str) -> str:
-    """`permission` is what the request takes."""
+    """The message for a refused request, which takes `permission`."""
     advice = advice_for(cause)
     if not advice and (status != 403 or _BAD_TOKEN.search(cause)):
         said = answered(status, cause)
@@ -49,7 +49,7 @@ def refusal(config: Config, status: int, cause: str, permission: str) -> str:
 
 
 def advice_for(cause: str) -> str | None:
-    """For a cause that neither a permission nor a new sign-in would remove."""
+    """The next step for a cause that neither a permission nor a new sign-in would remove."""
     return next((step for words, step in _ADVICE_BY_CAUSE.items() if words.search(cause)), None)
 
 
@@ -71,6 +71,10 @@ def _sign_in_again(config: Config) -> str:
     return f"Run {_login(config)}, then retry."
 
 
+def profile_flag(profile: str | None) -> str:
+    """What names the profile on a command line, with the space before it."""
+    return f" --profile {shlex.quote(profile)}" if profile else ""
+
+
 def _login(config: Config) -> str:
-    profile = f" --profile {shlex.quote(config.profile)}" if config.profile else ""
-    return f"`databricks auth login --host {config.host}{profile}`"
+    return f"`databricks auth login --host {config.host}{profile_flag(config.profile)}`"

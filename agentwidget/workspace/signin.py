@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import contextvars
 import os
 import socket
-import threading
 from collections.abc import Callable
 from concurrent import futures
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..conversation.errors import RequestError, SignInError
+from ..jobs import start_thread
 from ..private_api import custom_headers, init_auth
 from ..transport.failures import sentence
 from .identity import WorkspaceClient
@@ -47,17 +46,17 @@ class SignIn:
     @classmethod
     def of(cls, client: WorkspaceClient | None, profile: str | None) -> SignIn:
         if client is None:
-            return cls(load_config(profile), partial(load_config, profile))
+            return cls(_load_config(profile), partial(_load_config, profile))
         config = client.config
         has_profile = config.auth_type == "pat" and config.profile
-        reread = partial(load_config, config.profile, config.config_file)
+        reread = partial(_load_config, config.profile, config.config_file)
         return cls(config, reread if has_profile else None)
 
     def headers(self) -> dict[str, str]:
         return {**self._custom_headers, **_from_sdk(self.config.authenticate)}
 
     def renew(self) -> None:
-        """A profile that now names another workspace is not taken: its token is not for here."""
+        """Gets a new token. That of a profile which now names another workspace is not taken."""
         with contextlib.suppress(SignInError):  # The refusal that led here says more.
             new = self._load() if self._load else None
             if new and _place(new) == _place(self.config):
@@ -67,7 +66,7 @@ class SignIn:
 
 
 def workspace_id(config: Config | None) -> str | None:
-    """Older SDKs do not read the variable. The CLI writes "none" if no workspace was chosen."""
+    """The chosen workspace's id. Older SDKs miss the variable, and the CLI may write "none"."""
     from_env = os.environ.get("DATABRICKS_WORKSPACE_ID") if config else None
     id = str(getattr(config, "workspace_id", from_env) or "none")
     return None if id.lower() == "none" else id
@@ -77,7 +76,7 @@ def _place(config: Config) -> tuple[str, str | None]:
     return origin_of(config.host), workspace_id(config)
 
 
-def load_config(profile: str | None, file: str | None = None) -> Config:
+def _load_config(profile: str | None, file: str | None = None) -> Config:
     """Sign in the way every Databricks tool does: profile, environment or notebook.
 
     In an app's page, the visitor's own token comes before the environment.
@@ -101,7 +100,7 @@ def load_config(profile: str | None, file: str | None = None) -> Config:
 
 
 def _from_sdk(work: Callable[[], T]) -> T:
-    """The SDK retries a dead host for five minutes, and not all of that can be configured."""
+    """Calls the SDK with a deadline. By itself it retries a dead host for five minutes."""
     result: futures.Future[T] = futures.Future()
 
     def attempt() -> None:
@@ -110,8 +109,7 @@ def _from_sdk(work: Callable[[], T]) -> T:
         except Exception as error:
             result.set_exception(error)
 
-    context = contextvars.copy_context()
-    threading.Thread(target=context.run, args=[attempt], daemon=True).start()
+    start_thread(attempt, "sign-in")
     if not futures.wait([result], _DEADLINE_S).done:
         raise _unreachable(f"no answer in {_DEADLINE_S:.0f} s")
     if error := result.exception():
@@ -133,7 +131,7 @@ def _not_signed_in(error: BaseException) -> RequestError:
 
 
 def _if_too_old() -> str:
-    """An older SDK fails on a kind of sign-in that it lacks as if there were none."""
+    """A hint for an older SDK, which takes a kind of sign-in that it lacks for none."""
     from databricks.sdk.config import Config
     from databricks.sdk.version import __version__
 

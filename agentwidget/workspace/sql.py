@@ -32,8 +32,7 @@ class Warehouse:
 
     def __init__(self, workspace: Workspace, id: str) -> None:
         self._id = id
-        subject = f"the SQL warehouse {id}"
-        self._http = workspace.http(f"CAN USE on {subject}", subject)
+        self._http = workspace.http_to_warehouse(id)
         self._reader = StatementReader(self._http, RunContext(), _PATIENCE_S)
 
     def close(self) -> None:

@@ -106,7 +106,7 @@ class StatementReader:
             has_more = index < count if count else bool(rows) and _has_next(chunk)
 
     def _chunk(self, statement: Statement, index: int) -> tuple[Any, list[list[Any]]]:
-        """Its link is asked for just before use, since links expire in minutes."""
+        """A chunk and its rows. Its link is asked for just before use, as it soon expires."""
         path = f"{statement.path}/result/chunks/{index}"
         chunk = self.http.get(path, self.context, idle=ANSWER_S)
         links = items(chunk, "external_links")
@@ -131,7 +131,7 @@ def _has_next(chunk: Any) -> bool:
 
 
 def _download(link: Any, id: str) -> Any:
-    """The link is a credential of its own, and gets none of the workspace's."""
+    """The rows behind a link, which is its own credential and gets none of the workspace's."""
     try:
         url, headers = text_at(link, "external_link") or "", dig(link, "http_headers") or {}
         request = urllib.request.Request(url, headers=headers)

@@ -125,7 +125,7 @@ def origin_of(url: str) -> str:
 
 
 def with_scheme(address: str) -> str:
-    """The platform gives some of its addresses without one."""
+    """The address as a URL. The platform gives some without a scheme."""
     return address if "://" in address else f"https://{address}"
 
 
@@ -164,7 +164,7 @@ def _parse_url(url: str) -> Target:
 
 
 def workspace_in(params: dict[str, str]) -> str | None:
-    """As the SDK reads a URL, `w` outranks `o`. An id of 0 names no workspace."""
+    """The workspace's id in a URL's query. As in the SDK, `w` outranks `o`, and 0 is none."""
     id = params.get("w") or params.get("o", "0")
     if not re.fullmatch(r"[!-~]+", id):  # It may become a header.
         return None
@@ -196,12 +196,8 @@ def _named_by(origin: str, path: str) -> Target | None:
             protocol=protocol,
             conversation=genie["conversation"],
         )
-    app = _APP_PAGE.fullmatch(path)
-    if (
-        app
-        and _DATABRICKS_HOST.match(urlsplit(origin).hostname or "")
-        and "databricksapps" not in origin
-    ):
+    is_workspace = _DATABRICKS_HOST.match(urlsplit(origin).hostname or "")
+    if is_workspace and "databricksapps" not in origin and (app := _APP_PAGE.fullmatch(path)):
         return Target("app", label, app[1], origin)
     return None
 

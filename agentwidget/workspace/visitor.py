@@ -54,6 +54,6 @@ def lacks_token() -> bool:
 
 
 def _forwarded(header: str) -> str | None:
-    """As Voilà hands it to a kernel. Outside an app, no proxy keeps a visitor from forging it."""
+    """A header as Voilà hands it to a kernel. Outside an app, a visitor could forge it."""
     variable = f"HTTP_{header.upper().replace('-', '_')}"
-    return os.environ.get(variable) or None if app_port() else None
+    return (os.environ.get(variable) or None) if app_port() else None

@@ -23,7 +23,7 @@ _Timed = tuple[float, ev.Event]
 
 
 def log_of(runs: Sequence[TracedRun], link: Callable[[TraceInfo], str | None]) -> list[ev.Entry]:
-    """`runs` are in order of time. A credential among their custom inputs stays hidden."""
+    """The log of runs that are in order of time, with the secrets in their inputs hidden."""
     log, secrets = _Log(), Secrets()
     for instruction in runs[0].instructions:
         log.conversation.apply((None, runs[0].start, instruction))
@@ -60,9 +60,8 @@ class _Log:
         self._put(run.end, *answer.citations)
         if answer.custom_outputs is not None:
             self._put(run.end, ev.CustomOutputs(answer.custom_outputs))
-        tokens = info.tokens or (
-            (answer.usage.input, answer.usage.output) if answer.usage else None
-        )
+        usage = answer.usage
+        tokens = info.tokens or ((usage.input, usage.output) if usage else None)
         self._put(run.end, ev.Traced(info.id, info.experiment, url, tokens=tokens), run.ending)
         if rating := rating_in(info):
             self._put(run.end, rating)
@@ -92,7 +91,7 @@ class _Log:
             self._put(run.start, ev.Decided(key, decision, by, call.name, call.arguments))
 
     def _unsaid(self, parts: Iterable[Part], *, texts_too: bool = False) -> Iterator[Part]:
-        """A call that the turn has already gets its key, or is left out if it has its result."""
+        """The parts that the turn lacks. A call that it has without a result gets its key."""
         turn = self._turn
         texts = [part.text for part in turn.parts if isinstance(part, Text) and texts_too]
         calls = list(turn.calls.values())
@@ -111,7 +110,7 @@ class _Log:
         return next((call.key for call in waiting if call.id == gate.id and not call.decision), "")
 
     def _say(self, parts: Iterable[Part], until: float, first: float | None = None) -> None:
-        """A part with no time of its own takes that of the next one that has.
+        """Logs the parts. One with no time of its own takes that of the next, or `until`.
 
         A text at the very beginning takes `first`.
         """
@@ -136,9 +135,10 @@ class _Log:
 
 
 def _same_call(call: Call, known: Sequence[Call]) -> Call | None:
-    """A result may come without its call, and a tool's span without the call's id.
+    """The known call that this one is, by its id or else by its name and arguments.
 
-    A call with no span did not run here. It is only told again, maybe in other words.
+    A tool's span may lack the id. A call with no span did not run here: it is only told again,
+    and its result may be in other words.
     """
     for each in known:
         is_retold = not call.started_at and each.arguments == call.arguments
@@ -155,7 +155,8 @@ def _events_of(part: Part, *, is_known: bool) -> Iterator[_Timed]:
         yield from ((0, event) for event in file_events.produced(part.file))
     elif isinstance(part, Text):
         done = ev.TextDone if part.kind == "text" else ev.ReasoningDone
-        yield from [(0, done(part.text, part.id))] if part.text else ()
+        if part.text:
+            yield 0, done(part.text, part.id)
     else:
         if not is_known:
             called = ev.ToolCalled(part.id, part.name, part.proposed_arguments, part.hosted)

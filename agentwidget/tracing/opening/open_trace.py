@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ...backends.base import Address, TraceLocation
-from ...backends.options import Options, changed
+from ...backends.options import Options
 from ...backends.registry import connect
 from ...conversation import events as ev
 from ...conversation.errors import AgentError, UsageError
@@ -84,25 +84,22 @@ def _stores(
     id: str | None, page: TracePage | None, address: Address, options: Options
 ) -> Iterator[TraceStore | None]:
     """Where the trace may be, the likeliest first."""
-    if page and not options["tracking_uri"]:
+    if options["tracking_uri"]:
+        yield open_store(TraceLocation(experiment=page.experiment if page else None), options)
+        return
+    if page:
         yield store_of(page, options)
         return
-    if page and options["experiment"] is None:
-        options = changed(options, experiment=page.experiment)
-    if not (address.in_kernel or options["tracking_uri"]):
+    if not address.in_kernel:
         with contextlib.suppress(AgentError):  # The first prompt will say what is wrong with it.
             agent = connect(address, options)
             agent.close()
             if agent.traces and agent.traces != TraceLocation():
                 yield open_store(agent.traces, options)
-    if options["tracking_uri"]:
+    if not (in_catalog := CatalogTrace.named(id)):
         yield open_store(TraceLocation(), options)
-    elif CatalogTrace.named(id or ""):
+    if in_catalog or options["workspace"] or options["profile"]:
         yield workspace_store(options)
-    else:
-        yield open_store(TraceLocation(), options)
-        if options["workspace"] or options["profile"]:
-            yield workspace_store(options)
 
 
 def _find(

@@ -45,7 +45,7 @@ def gates_in(parts: Sequence[Part], spans: Sequence[Span]) -> list[ev.ApprovalRe
 
 
 def _interrupts_in(text: str) -> Iterator[tuple[str | None, Any]]:
-    """MLflow keeps only the repr of LangGraph's interrupts. It is parsed, and never run."""
+    """The id and the value of each interrupt in a repr, which is parsed and never run."""
     try:
         calls = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Call)]
     except (SyntaxError, ValueError, RecursionError, MemoryError):
@@ -59,7 +59,7 @@ def _interrupts_in(text: str) -> Iterator[tuple[str | None, Any]]:
 
 
 def _literal(node: ast.expr) -> Any:
-    """As JSON, or else as the text that it was."""
+    """An expression's value as JSON, or else its text."""
     with contextlib.suppress(ValueError, TypeError, RecursionError):
         return decoded(json.dumps(ast.literal_eval(node), default=str))
     return ast.unparse(node)
@@ -68,7 +68,7 @@ def _literal(node: ast.expr) -> Any:
 def decisions_in(
     inputs: Any, messages: Sequence[Any], waiting: Sequence[Call]
 ) -> dict[str, Decision]:
-    """By key. A call that the request says nothing readable about is left out."""
+    """The decisions in a request, by call key. A call with no readable one is left out."""
     by_id: dict[Any, Decision | None] = {
         text_at(message, "approval_request_id"): _verdict(message["approve"], message.get("reason"))
         for message in messages

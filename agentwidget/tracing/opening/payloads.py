@@ -38,23 +38,21 @@ class Given(NamedTuple):
 
 
 def given_in(inputs: Any, *, is_agent: bool) -> Given | None:
-    """`is_agent` says that a lone text is a prompt, whatever its parameter is called."""
-    if messages := messages_in(inputs):
+    """The messages in a span's inputs. With `is_agent`, a lone text under any name is a prompt."""
+    if messages := _messages_in(inputs):
         return Given(messages)
     for fields in levels_of(inputs):
         if (first := fields.get("_original_input")) is not None:  # The Agents SDK's `RunState`.
-            return Given(messages_in(first) or [_user(first)], resumes=True)
+            return Given(_messages_in(first) or [_user(first)], resumes=True)
         if fields.get("resume") is not None:  # LangGraph's `Command`.
             return Given([], resumes=True)
-        lists = {name: found for name, value in fields.items() if (found := messages_in(value))}
+        lists = {name: found for name, value in fields.items() if (found := _messages_in(value))}
         if whole := next((found for name, found in lists.items() if name not in _EARLIER), None):
             return Given(whole)
         earlier = next(iter(lists.values()), [])
         texts = [fields[name] for name in _PROMPTS if _is_text(fields.get(name))]
-        if texts or items(fields, "user_prompt"):
-            return Given(
-                [*earlier, _user([*texts, items(fields, "user_prompt")][0])], is_guess=not earlier
-            )
+        if prompt := texts[0] if texts else items(fields, "user_prompt"):
+            return Given([*earlier, _user(prompt)], is_guess=not earlier)
         if earlier:
             return Given(earlier)
     values = inputs.values() if isinstance(inputs, dict) and is_agent else [inputs]
@@ -71,7 +69,7 @@ def levels_of(inputs: Any) -> Iterator[dict[str, Any]]:
         levels += [value for value in inner if isinstance(value, dict)]
 
 
-def messages_in(value: Any) -> list[Any]:
+def _messages_in(value: Any) -> list[Any]:
     """The value as a list that `events_of` reads; empty if it is no list of messages."""
     listed = value if isinstance(value, list) else [value] if isinstance(value, dict) else []
     messages = [message for each in listed for message in _plain(each)]
@@ -82,7 +80,7 @@ def messages_in(value: Any) -> list[Any]:
 def transcript_in(outputs: Any) -> list[Any]:
     """The whole conversation, if the outputs are a framework's state that holds it."""
     state = dig(outputs, "_state", "message_history") or dig(outputs, "messages")
-    messages = messages_in(state)
+    messages = _messages_in(state)
     return messages if any(_role(message) in _USERS for message in messages) else []
 
 
@@ -98,8 +96,8 @@ def conversation_of(messages: Iterable[Any]) -> ConversationState:
 def answer_in(outputs: Any, *, is_stream: bool = False) -> TurnState:
     """What the outputs say after the last prompt. With `is_stream`, a list of texts is deltas."""
     if transcript := transcript_in(outputs):
-        answer = _read(last_turn_of(transcript)[1:])
-        return answer if answer.text else _read([*last_turn_of(transcript)[1:], *_named(outputs)])
+        answer = _read(said := last_turn_of(transcript)[1:])
+        return answer if answer.text else _read([*said, *_named(outputs)])
     if isinstance(outputs, list):
         return _read(piece for piece in outputs if is_stream or not isinstance(piece, str))
     if isinstance(outputs, str):
@@ -109,10 +107,8 @@ def answer_in(outputs: Any, *, is_stream: bool = False) -> TurnState:
 
 
 def _read(pieces: Iterable[Any], custom_outputs: Any = None) -> TurnState:
-    reader, events = (
-        PieceReader(),
-        list[ev.Output]([ev.Asked(()), ev.CustomOutputs(custom_outputs)]),
-    )
+    reader = PieceReader()
+    events: list[ev.Output] = [ev.Asked(()), ev.CustomOutputs(custom_outputs)]
     for piece in pieces:
         with contextlib.suppress(RunFailed):  # It is no part of an answer.
             events += reader.read(_as_event(piece))
@@ -123,7 +119,7 @@ def _read(pieces: Iterable[Any], custom_outputs: Any = None) -> TurnState:
 
 
 def _as_event(piece: Any) -> Any:
-    """A span holds a Responses item without the event that brought it."""
+    """A Responses item within its event, which a span leaves out. Anything else as it is."""
     kind = text_at(piece, "type") or ""
     is_item = "." not in kind and (is_call(kind) or is_result(kind) or kind == "reasoning")
     return {"type": "response.output_item.done", "item": piece} if is_item else piece
@@ -180,7 +176,7 @@ def _role(message: Any) -> str | None:
 
 
 def _has_body(message: Any) -> bool:
-    """A record of a person may have a "role" too."""
+    """Whether it has a message's content. A record of a person may have a "role" too."""
     names = ("content", "tool_calls", "output", "approve")
     return isinstance(message, dict) and not message.keys().isdisjoint(names)
 

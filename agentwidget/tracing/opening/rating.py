@@ -27,13 +27,15 @@ def rating_in(info: TraceInfo) -> ev.Rated | None:
             name = _name(assessment)
             said = value if name == "user_comment" else f"{name}: {as_text(value)}"
             words = [said if verdict is None else None, text_at(assessment, "rationale")]
-            fields |= {} if verdict is None else {"value": verdict}
+            if verdict is not None:
+                fields["value"] = verdict
             if comment := "\n".join(map(as_text, filter(None, words))):
                 fields["comment"] = comment
         elif _name(assessment) == "expected_response":
             expected = dig(assessment, "expectation")
             value = dig(expected, "value") or decoded(dig(expected, "serialized_value", "value"))
-            fields |= {"correction": as_text(value)} if value else {}
+            if value:
+                fields["correction"] = as_text(value)
     if not fields:
         return None
     by = _author(found[-1])
@@ -44,7 +46,7 @@ def rating_in(info: TraceInfo) -> ev.Rated | None:
 
 
 def _is_a_persons(assessment: Any) -> bool:
-    """An app that logs its users' feedback often leaves MLflow's default source, "CODE"."""
+    """Whether a person gave it. An app often logs theirs with MLflow's default source, "CODE"."""
     is_human = text_at(assessment, "source", "source_type") == "HUMAN"
     return (is_human or _name(assessment) in _OURS) and dig(assessment, "valid") is not False
 

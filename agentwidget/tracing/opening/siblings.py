@@ -6,7 +6,6 @@ import re
 import time
 import warnings
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from ...conversation.errors import AgentError, RequestError
@@ -14,7 +13,7 @@ from ...conversation.parts import Call, Text
 from ...transport.json_access import text_at
 from ...transport.run_context import RunContext
 from ..finder import WAIT_S
-from ..store import SEARCH_LIMIT, TraceStore, awaited, session_filter
+from ..store import SEARCH_LIMIT, TraceStore, awaited, session_filter, side_by_side
 from ..trace_data import TraceData, TraceInfo
 from ..unity_catalog import bare_id
 from .traced_run import TracedRun, run_in
@@ -24,7 +23,6 @@ SESSION_S = 90 * 86_400
 _TEXT_S = 7 * 86_400
 _NEARBY_S = 3_600
 _MOST_TRACES = 2_000
-_AT_ONCE = 8
 _RANDOM_ID = re.compile(r"(?=.*\d)[\w-]{16,}")
 
 
@@ -55,7 +53,7 @@ class Siblings:
         return sorted([run, *others], key=lambda each: each.start)
 
     def _of_thread(self) -> list[TracedRun]:
-        """MLflow's AgentServer marks no session, but each request names its conversation."""
+        """The runs whose requests name the same conversation. AgentServer marks no session."""
         run = self._run
         found = self._mentioning(run.threads[0])
         if found is None:
@@ -64,7 +62,7 @@ class Siblings:
         return [r for r in self._read(found) if r.threads and (r.threads[0], r.users[-1:]) == own]
 
     def _of_history(self) -> list[TracedRun]:
-        """Nothing names the conversation, but later requests hold the ids of its first answer."""
+        """The runs that hold the id of the same first answer, where nothing names a session."""
         if (first := _first_id(self._run)) is None:
             return []
         found = self._read(self._mentioning(first) or ())
@@ -72,7 +70,7 @@ class Siblings:
         return _on_branch(self._run, [each for each in related if not each.info.session])
 
     def _mentioning(self, id: str) -> list[TraceInfo] | None:
-        """None if the store cannot search the text of its spans."""
+        """The traces with this id in a span; None if the store cannot search their text."""
         word = max(re.split(r"[^\w.:@-]", id, flags=re.ASCII), key=len)
         try:
             return self._search(f"trace.text LIKE '%{word}%'", _TEXT_S)
@@ -84,7 +82,7 @@ class Siblings:
     def _search(
         self, filter: str | None, reach: float, most: int = _MOST_TRACES
     ) -> list[TraceInfo]:
-        """A store gives the newest first, so each page ends where the last one did."""
+        """The traces within `reach` seconds of the run, page by page from the newest."""
         low, high = (round((self._run.start + side * reach) * 1000) for side in (-1, 1))
         found: dict[str, TraceInfo] = {}
         while True:
@@ -94,11 +92,12 @@ class Siblings:
             new = {info.id: info for info in page if info.id not in found}
             found |= new
             if len(page) < SEARCH_LIMIT or not new:
-                return list(found.values())
+                break
             if len(found) >= most:
                 self._warn(f"Only the newest {most:,} that may be among them were read.")
-                return list(found.values())
+                break
             high = round(min(info.start for info in page) * 1000)
+        return list(found.values())
 
     def _read(self, infos: Iterable[TraceInfo]) -> list[TracedRun]:
         def read(info: TraceInfo) -> TracedRun | None:
@@ -108,11 +107,7 @@ class Siblings:
             return run and replace(run, info=replace(run.info, experiment=experiment))
 
         others = [info for info in infos if bare_id(info.id) != bare_id(self._run.info.id)]
-        pool = ThreadPoolExecutor(_AT_ONCE, "agentwidget-trace")
-        try:
-            return [run for run in pool.map(read, others) if run]
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+        return [run for run in side_by_side(read, others) if run]
 
     def _warn(self, cause: str) -> None:
         warnings.warn(f"Other traces of this conversation may be missing. {cause}", stacklevel=2)
@@ -132,7 +127,7 @@ def _first_id(run: TracedRun) -> str | None:
 
 
 def _on_branch(run: TracedRun, related: Sequence[TracedRun]) -> list[TracedRun]:
-    """Retries and forks share a beginning. These lead to the run, or are the first to follow it."""
+    """The runs that lead to this one or first follow it. Retries and forks begin alike too."""
     path, kept = run.prompts, list[TracedRun]()
     begun = set() if run.resumes else {len(path)}
     for each in sorted(related, key=lambda each: each.start):

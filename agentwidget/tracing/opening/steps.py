@@ -33,7 +33,7 @@ def steps_among(tree: Sequence[tuple[Span, int]]) -> list[Span]:
 
 
 def _is_step(span: Span) -> bool:
-    """The Agents SDK wraps a model's span in another, which is empty if the call failed."""
+    """Whether it is a tool's or a model's. The Agents SDK's empty wrapper of a model's is not."""
     return span.kind == "tool" or (span.kind == "model" and span.inputs not in (None, "null"))
 
 
@@ -86,13 +86,15 @@ def _made_by(
 
 
 def _timed(parts: Sequence[Part], tools: list[Span]) -> list[Part]:
-    """Each call takes its span out of `tools`: first those whose arguments match, then the rest."""
+    """The parts with each call's times. Its span leaves `tools`, by arguments or else by name."""
     timed = list(parts)
     by_name: dict[str, list[tuple[Span, Call]]] = {}
     for tool in tools:
         by_name.setdefault(tool.name, []).append((tool, _call_of(tool)))
     for is_exact in (True, False):
-        for at, call in _untimed(timed):
+        for at, call in enumerate(timed):
+            if not isinstance(call, Call) or call.started_at:
+                continue
             left = by_name.get(call.name, [])
             fits = (p for p in left if not is_exact or p[1].arguments == call.arguments)
             if pair := next(fits, None):
@@ -102,12 +104,8 @@ def _timed(parts: Sequence[Part], tools: list[Span]) -> list[Part]:
     return timed
 
 
-def _untimed(parts: Sequence[Part]) -> Iterator[tuple[int, Call]]:
-    return ((at, p) for at, p in enumerate(parts) if isinstance(p, Call) and not p.started_at)
-
-
 def _joined(call: Call, ran: Call) -> Call:
-    """The Agents SDK gives a call that only waits for a decision a span too, with no output."""
+    """The call with its span's times and result. The Agents SDK's waiting call has no output."""
     call = replace(call, started_at=ran.started_at, ended_at=ran.ended_at)
     if call.returned or ran.output is None:
         return replace(call, failed=call.failed or (call.returned and ran.failed))

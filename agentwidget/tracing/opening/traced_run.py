@@ -64,7 +64,7 @@ class TracedRun:
 
 
 def run_in(data: TraceData) -> TracedRun | None:
-    """By the outermost span that was given a prompt. None if the trace holds no conversation."""
+    """The run of the outermost span that was given a prompt; None if there is none."""
     tree = list(in_tree_order(trace_spans(data.spans)))
     for at in itertools.islice(_candidates(tree), _MOST_TRIED):
         span, depth = tree[at]
@@ -75,10 +75,8 @@ def run_in(data: TraceData) -> TracedRun | None:
 
 
 def _candidates(tree: _Tree) -> Iterator[int]:
-    """A tool's or a retriever's query is no prompt, and nor is anything within one."""
-    for at, span in outside(tree, _is_lookup):
-        if span.inputs and not _is_lookup(span):
-            yield at
+    """The positions of the spans that may have a prompt: no tool's or retriever's query is one."""
+    return (at for at, span in outside(tree, _is_lookup) if span.inputs and not _is_lookup(span))
 
 
 def _is_lookup(span: Span) -> bool:
@@ -139,7 +137,7 @@ def _read(info: TraceInfo, root: Span, span: Span, within: _Tree) -> TracedRun |
 
 
 def _fullest(sent: Sequence[TurnState], remembered: Sequence[Any]) -> Sequence[TurnState]:
-    """An agent that keeps the history is sent one message, but its state has the others."""
+    """The turns that were sent, or those in the state of an agent that keeps the history."""
     known = conversation_of(remembered).turns if len(sent) <= 1 else ()
     return known if known and (not sent or known[-1].prompt == sent[-1].prompt) else sent
 
