@@ -48,7 +48,7 @@ def login_in(output: Any) -> Login | None:
 
 
 def failed_if_login(result: ToolReturned) -> ToolReturned:
-    """Servers pass a request to sign in on as an ordinary result."""
+    """The result, as failed if it asks to sign in. Servers pass that on as an ordinary one."""
     return replace(result, failed=True) if login_in(result.output) else result
 
 
@@ -72,7 +72,7 @@ def _link(url: Any) -> str | None:
 
 
 def _texts(output: Any) -> Iterator[str]:
-    """Those of a small value. This runs on every result, and a table is no request to sign in."""
+    """The texts in a small value. This runs on every result, and a table never asks to sign in."""
     values = [output]
     for value in values:
         if isinstance(value, str):

@@ -23,7 +23,7 @@ MARK = re.compile(r"\[hidden\]\{[0-9a-f]{8}\}")
 """Stands for one particular secret, so that it can be put back before the text is sent."""
 
 _SHORTEST = 8
-"""A shorter value would turn up in ordinary words."""
+"""The length of the shortest secret. A shorter value would turn up in ordinary words."""
 _SHORTEST_CUT = 12
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SECRET_WORD = re.compile(
@@ -58,7 +58,7 @@ class Secrets:
         return "Secrets(...)"
 
     def learn(self, data: Any) -> None:
-        """Every text that JSON holds under a name such as "api_key", at any depth."""
+        """Adds every text that JSON holds under a name such as "api_key", at any depth."""
         level = [(data, False)]
         for value, is_secret in level:
             if isinstance(value, dict):
@@ -69,7 +69,7 @@ class Secrets:
                 self._add(_spellings(value))
 
     def learn_request(self, headers: Mapping[str, str], query: Mapping[str, str]) -> None:
-        """A query's value counts under almost any name, as in `?code=`, unless it is words."""
+        """Adds a request's secrets. Any opaque value in its query is one, as in `?code=`."""
         if headers or query:
             opaque = {name: v for name, v in query.items() if not _PLAIN_VALUE.fullmatch(v)}
             opaque.pop("o", None)  # A workspace's id.
@@ -114,7 +114,7 @@ class Secrets:
         return _rewritten(value, self._marked, self._marked) if self.spellings else value
 
     def reveal(self, value: T) -> T:
-        """With each mark replaced by its secret. That of an unknown one stays."""
+        """For sending: each mark replaced by its secret. That of an unknown one stays."""
         return cast(T, _rewritten(value, self._revealed, self._revealed))
 
     def _hidden(self, text: str) -> str:
@@ -139,7 +139,7 @@ class Secrets:
 
 
 def unmarked(text: str) -> str:
-    """With plain `[hidden]` in place of each mark."""
+    """The text with plain `[hidden]` in place of each mark."""
     return MARK.sub(HIDDEN, text) if HIDDEN in text else text
 
 
@@ -148,7 +148,7 @@ def has_mark(value: Any) -> bool:
 
 
 def is_credential(name: str) -> bool:
-    """Narrower than what is hidden: for leaving a value out, where a false hit would do harm."""
+    """Whether a name is surely a credential's, so that its value may be left out altogether."""
     ending = re.search(r"(authorization|token|key|secret|cookie|password|sig)$", name, re.I)
     return bool(ending) and _is_secret(name, False)
 
@@ -163,7 +163,7 @@ def _is_secret(name: str, is_within_one: bool) -> bool:
 
 @functools.lru_cache(maxsize=64)
 def _spellings(value: str) -> frozenset[str]:
-    """A header's value is a scheme and a token, or cookies. Basic sign-in holds a password."""
+    """Each spelling of the secrets in a value: a token, cookies, or Basic sign-in's password."""
     scheme, _, token = value.partition(" ")
     secrets = {token if scheme.lower() in ("basic", "bearer", "token", "apikey") else value}
     secrets |= set(re.findall(r"(?:^|; )[\w.-]+=([^;]+)", value))

@@ -10,7 +10,7 @@ from .controller import Controller
 
 
 def fetch_result(controller: Controller, turn: int, key: str) -> None:
-    """The result is logged, so it is fetched once, and saved."""
+    """Fetch the rest of a call's result. It is logged, so it is fetched once, and saved."""
     call = controller.turn(turn).calls.get(key)
     if call is None or call.result_handle is None:
         return
@@ -27,7 +27,7 @@ def fetch_result(controller: Controller, turn: int, key: str) -> None:
 
 
 def held_conversations(controller: Controller) -> list[HeldConversation]:
-    """The user's latest with this agent, if its server lists them."""
+    """The user's latest conversations with this agent, if its server lists them."""
     listing = controller.connect().conversations
     return listing(RunContext(secrets=controller.secrets)) if listing else []
 

@@ -91,7 +91,7 @@ def inherited_turns(
                 continue
             case ev.Rateable() if not same_agent:
                 continue
-            case ev.Instructed() if options.get("system"):  # Or the old prompt would spoil the fix.
+            case ev.Instructed() if replaces_instructions(options):
                 continue
             case ev.Instructed() if not same_agent:  # Its secrets are not for this agent.
                 event = replace(event, content=unmarked(event.content))
@@ -108,6 +108,11 @@ def inherited_turns(
     return entries + [(turn, at, lapsed) for turn, at in unfinished.items()]
 
 
+def replaces_instructions(options: Mapping[str, Any]) -> bool:
+    """Whether a new conversation drops the old one's system messages, which could spoil a fix."""
+    return bool(options.get("system"))
+
+
 def turns_seen_by(log: Sequence[ev.Entry], index: int) -> int:
     """How many turns come before one, without those whose place it took."""
     for turn, _, event in reversed(log):
@@ -117,7 +122,7 @@ def turns_seen_by(log: Sequence[ev.Entry], index: int) -> int:
 
 
 def inherited_options(last: Snapshot, same_agent: Snapshot | None) -> dict[str, Any]:
-    """No agent gets the headers or inputs that were meant for another.
+    """The options of a new conversation, without the headers or inputs of another agent.
 
     `same_agent` is the latest conversation with the new one's agent.
     """

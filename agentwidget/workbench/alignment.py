@@ -15,7 +15,7 @@ Block = tuple[int, int, int]
 
 
 def common_blocks(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[Block]:
-    """In order, and closed by an empty block at the ends.
+    """The stretches that both have, in order, and then an empty block at their ends.
 
     difflib takes cubic time on repetitive input, so its search gets a budget here. What is left
     when that is spent counts as changed.

@@ -27,7 +27,7 @@ class AnswerDifference(Struct):
 
 
 def answer_difference(old: str, new: str) -> AnswerDifference:
-    """Every character counts."""
+    """The words that were removed and added. Every character counts, white space too."""
     is_same, is_cut = old == new, max(len(old), len(new)) > _LONGEST
     start = max(0, common_length(old, new) - _CONTEXT) if is_cut and not is_same else 0
     a, b = (_WORD.findall(encodable(text[start : start + _LONGEST])) for text in (old, new))
@@ -40,6 +40,6 @@ def answer_difference(old: str, new: str) -> AnswerDifference:
 
 
 def as_read(text: str) -> str:
-    """Without the space that no reader sees. Line breaks and indentation stay."""
+    """The text without the space that no reader sees. Line breaks and indentation stay."""
     lines = (_INNER_SPACE.sub(" ", line.rstrip()) for line in text.split("\n"))
     return "\n".join(lines).strip("\n")

@@ -16,8 +16,11 @@ Row = list[Call | None]
 
 
 def call_rows(turns: Sequence[TurnState]) -> list[Row]:
-    """Equal calls share a row whatever their order, as parallel calls have none. Then calls of
-    one tool do. A call that is repeated pairs the first with the first, and so on."""
+    """The turns' calls side by side.
+
+    Equal calls share a row whatever their order, as parallel calls have none. Then calls of one
+    tool do. A call that is repeated pairs the first with the first, and so on.
+    """
     rows: list[Row] = []
     for column, turn in enumerate(turns):
         calls = turn.calls.values()
@@ -57,7 +60,7 @@ def first_call(row: Row) -> Call:
 
 
 def aspects_that_differ(row: Row) -> list[str]:
-    """The first two are the agent's own choice. The others are a person's, and a tool's."""
+    """In what a row's calls differ. Only the first two aspects are the agent's own choice."""
     calls = [call for call in row if call]
     aspects: dict[str, set[object]] = {
         "presence": {call is None for call in row},
@@ -87,7 +90,7 @@ def edited_arguments(call: Call) -> Any:
 
 
 def canonical(value: Any) -> str:
-    """Key order makes no difference, and nor does 89 against 89.0."""
+    """JSON text in which key order makes no difference, and nor does 89 against 89.0."""
     return json.dumps(json.loads(json.dumps(value), parse_float=_number), sort_keys=True)
 
 

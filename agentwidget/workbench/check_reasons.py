@@ -18,7 +18,7 @@ _MOST = 10
 
 
 def call_reasons(saved: TurnState, new: TurnState, *, is_cut: bool) -> list[str]:
-    """If the new turn `is_cut` short, it may yet have made the calls that it lacks."""
+    """A sentence for each changed call. Missing ones do not count if the turn `is_cut` short."""
     reasons = []
     for row in call_rows([saved, new]):
         match row:
@@ -62,7 +62,7 @@ def _changed_arguments(old: Call, new: Call) -> Iterator[str]:
 
 
 def _change(before: Any, after: Any) -> str:
-    """Long values are shown from where they begin to differ."""
+    """Both values in words. Long ones are shown from where they begin to differ."""
     texts = _json(before), _json(after)
     start = max(0, common_length(*texts) - _LEAD) if max(map(len, texts)) > _LONGEST else 0
     return "was {}, and is now {}".format(*(_cut(text, start) for text in texts))

@@ -22,7 +22,7 @@ _MARKS = {"passed": "✓", "failed": "✕", "unchecked": "?"}
 _LONGEST_PROMPT = 100
 _LONGEST_REASON = 1_000
 _LONGEST_REPR = 230
-"""pytest cuts the middle out of a longer one."""
+"""pytest cuts the middle out of a longer repr."""
 _MOST_ROWS = 200
 _MOST_PIECES = 60
 _CONTEXT = 120
@@ -114,7 +114,9 @@ class CheckReport:
                 if result.answer:
                     shown = (_DIFF[kind].format(text) for kind, text in _pieces(result.answer))
                     lines.append(" " * 14 + "".join(shown).replace("\n", "\n" + " " * 14))
-        return "\n".join(lines + [f"In all: {_tally(self.results)}"] * (len(groups) != 1))
+        if len(groups) != 1:
+            lines.append(f"In all: {_tally(self.results)}")
+        return "\n".join(lines)
 
     def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
         printer.text(str(self))
@@ -158,7 +160,7 @@ def _title(result: CheckedPrompt) -> str:
 
 
 def _line(text: str, longest: int) -> str:
-    """On one line, with nothing that a terminal would act on."""
+    """The text on one line, with nothing that a terminal would act on."""
     text = encodable(revealed(text[: longest + 1].replace("\n", " ")))
     return text if len(text) <= longest else f"{text[: longest - 1]}…"
 

@@ -45,7 +45,7 @@ def column_labels(columns: Sequence[Controller]) -> list[str]:
 
 
 def _traits(column: Controller) -> dict[str, Any]:
-    """Headers are left out, as any of them may be a credential."""
+    """The options that may tell a column apart. No header is one, as it may be a credential."""
     options: dict[str, Any] = dict(column.snapshot().options)
     traits = {"at": column.address.label, **{name: options[name] for name in _SHOWN}}
     for name in _SPREAD:

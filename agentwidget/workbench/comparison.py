@@ -71,9 +71,9 @@ class Verdict(Differences):
 
 
 def differences(turns: Sequence[TurnState], ignoring: Collection[str] = ()) -> Differences:
-    """Answers are compared with the first turn's. `ignoring` has aspects of calls, or "answers".
+    """Where the turns differ. `ignoring` has aspects of calls, or "answers".
 
-    A turn that did not finish is the same as no other.
+    Answers are compared with the first turn's. A turn that did not finish is the same as no other.
     """
     rows = [
         (row, [aspect for aspect in aspects_that_differ(row) if aspect not in ignoring])
@@ -100,7 +100,7 @@ def differences(turns: Sequence[TurnState], ignoring: Collection[str] = ()) -> D
 
 
 def verdict(prompts: Sequence[Differences], unasked: int = 0) -> Verdict:
-    """`unasked` counts the prompts that are still to come."""
+    """The verdict on every prompt. `unasked` counts those that are still to come."""
     differing = [at for at, found in enumerate(prompts) if not found.same]
     overall = {
         name: not unasked and all(getattr(found, name) for found in prompts)
@@ -136,8 +136,8 @@ def _summary(turns: Sequence[TurnState], unequal: int, calls: int, same_answers:
     if unfinished := sum(not is_finished(turn) for turn in turns):
         text = f"{unfinished} of {len(turns)} agents did not finish."
     elif unequal:
-        text = f"{unequal} of {calls} tool calls differ{'s' * (unequal == 1)}, with {answer}."
-        text = text.replace("1 of 1 tool calls", "The tool call") if calls == 1 else text
+        which = "The tool call" if calls == 1 else f"{unequal} of {calls} tool calls"
+        text = f"{which} {'differs' if unequal == 1 else 'differ'}, with {answer}."
     else:
         text = f"{'The same' if calls else 'No'} tool calls and {answer}."
     return text if set(statuses) == {"completed"} else f"{text} Statuses: {', '.join(statuses)}."

@@ -22,7 +22,7 @@ from .recorded_decisions import Decisions, Undecidable, decision_for
 from .rerun import Rerun
 from .wording import Wording, objection
 
-_NOT_THE_AGENTS = ("decision", "output", "answers")
+_IGNORED = ("decision", "output", "answers")
 """A check makes the decisions itself, results follow the data, and wording is judged apart."""
 _NO_END = "The saved turn did not finish, so there is nothing to compare. Ask it again, and save."
 _ONLY_TEXT = (
@@ -58,7 +58,7 @@ class ConversationCheck:
         ]
 
     def results(self) -> Iterator[CheckedPrompt]:
-        """Once a turn is left unfinished, the later prompts would follow another conversation."""
+        """Each prompt's result. After an unfinished turn none is asked, as its context differs."""
         for number, saved in enumerate(self._rerun.prompts, 1):
             try:
                 obstacle = self._ask(saved)
@@ -98,7 +98,7 @@ class ConversationCheck:
         return None
 
     def _decisions(self, saved: TurnState, turn: TurnState) -> dict[str, Decision]:
-        """One for each waiting call, or none: if one is new, or if the recording ends here."""
+        """A decision for each waiting call; none if a call is new, or the recording ends here."""
         waiting = [
             (row[0], call, aspects_that_differ(row))
             for row in call_rows([saved, turn])
@@ -127,7 +127,7 @@ class ConversationCheck:
         elif obstacle:
             result.outcome = "failed" if changes else "unchecked"
             result.reasons = [*changes, obstacle]
-        elif changes or not differences([saved, new], _NOT_THE_AGENTS).same:
+        elif changes or not differences([saved, new], _IGNORED).same:
             result.reasons = [*changes, *status_reasons(saved, new)]
         else:
             result.outcome, result.reasons = self._wording(result, saved, turn)
@@ -158,5 +158,5 @@ class ConversationCheck:
 
 
 def _is_only_text(saved: TurnState) -> bool:
-    """A turn with no trace is taken from a later request, whose history may leave calls out."""
+    """Whether the turn is known only from a later trace's history, which may leave calls out."""
     return saved.source == "inherited" and not (saved.runs or saved.calls)

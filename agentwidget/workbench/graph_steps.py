@@ -47,19 +47,18 @@ def graph_steps(
             states[step.graph] = state = applied(before, elided(secrets.hide(step.changes)))
             if number > len(steps) - _MOST_STEPS:
                 changed = ", ".join(step.changes["keys"]) if step.nodes else "input"
-                name, changed = (
-                    shortened(text, _LONGEST_LABEL)
-                    for text in (", ".join(step.nodes) or "start", changed)
-                )
+                name = shortened(", ".join(step.nodes) or "start", _LONGEST_LABEL)
                 fitted = _fitted(secrets.hide(untyped(state)), longest)
-                shown.append(GraphStep(number, name, step.agent, changed, fitted))
+                shown.append(
+                    GraphStep(number, name, step.agent, shortened(changed, _LONGEST_LABEL), fitted)
+                )
     except (LookupError, TypeError, AttributeError, ValueError):
         pass  # The file is damaged, and the run's events are still worth showing.
     return shown
 
 
 def _fitted(state: dict[str, Any], longest: int) -> Clip:
-    """The messages come last, and the oldest of them give way first."""
+    """The state in `longest` characters. Its messages come last, and the oldest give way."""
     messages = state.get("messages")
     if not isinstance(messages, list):
         return clip(state, longest)

@@ -96,14 +96,10 @@ def events(controller: Controller, index: int, run: int, start: int) -> list[Raw
     logged = by_run(controller.log(), index)
     if run not in range(len(logged)) or start < 0:
         raise UsageError("The turn has no such run or event. Open the inspector again.")
-    exchanges, began = (
-        controller.exchanges.of(index, run),
-        controller.turn(index).runs[run].started_at,
-    )
+    exchanges = controller.exchanges.of(index, run)
     secrets = _secrets(controller, exchanges)
-    return list(
-        _page(began, _lines(exchanges, logged[run], secrets)[start:], secrets, _EVENTS_ROOM)
-    )
+    lines = _lines(exchanges, logged[run], secrets)[start:]
+    return list(_page(controller.turn(index).runs[run].started_at, lines, secrets, _EVENTS_ROOM))
 
 
 def _lines(
@@ -192,7 +188,7 @@ def _call(controller: Controller, exchange: Exchange, body: dict[str, Any]) -> H
 
 
 def _secrets(controller: Controller, exchanges: list[Exchange]) -> Secrets:
-    """The session's, and those that a raw input passes under a name such as "api_key"."""
+    """The session's secrets, and those that a raw input has under a name such as "api_key"."""
     secrets = Secrets(controller.secrets.spellings)
     secrets.learn([exchange.body for exchange in exchanges])
     return secrets

@@ -17,7 +17,7 @@ from ..backends.base import Address
 from ..backends.options import DEFAULTS, inherited
 from ..backends.tools.tool import Tool
 from ..conversation.errors import UsageError
-from ..conversation.secrets import Secrets, has_mark, is_credential
+from ..conversation.secrets import has_mark, is_credential
 from ..conversation.state import TurnState
 from ..session.controller import Controller
 from ..session.session import Session, controller_of
@@ -139,8 +139,7 @@ class _Source:
             return self._tool(value)
         if callable(value):
             return self._imported(value, f"The function for {name}=")
-        secrets: Secrets = self._controller.secrets
-        if isinstance(value, str) and (is_secret or has_mark(secrets.mark(value))):
+        if isinstance(value, str) and (is_secret or has_mark(self._controller.secrets.mark(value))):
             self._standard.add("import os")
             self.notes.append(f"Set {variable_for(name)}, whose value is not written here.")
             return f"os.environ[{variable_for(name)!r}]"
@@ -195,6 +194,6 @@ def _obstacles(prompts: list[TurnState]) -> Iterator[str]:
 
 
 def _comment(note: str) -> list[str]:
-    """A tool's name is the agent's to choose, and must not end the comment."""
+    """A note as comment lines. The agent chooses a tool's name, which must not end them."""
     text = "".join(char if char.isprintable() else " " for char in note)
     return textwrap.wrap(text, 96, initial_indent="    # ", subsequent_indent="    # ")

@@ -15,7 +15,7 @@ class Undecidable(Exception):
 
 
 def decision_for(call: Call, recorded: Call, decisions: Decisions) -> Decision:
-    """`recorded` is the very same call, which the agent went on from.
+    """The decision for a call, given the very same one that the `recorded` agent went on from.
 
     Only "recorded" decisions let a tool run.
     """

@@ -15,6 +15,7 @@ from ..backends.registry import locate
 from ..conversation.errors import AgentError, UsageError
 from ..conversation.parts import Call
 from ..conversation.state import TurnState
+from ..session.origin import replaces_instructions
 from ..session.session import Session, controller_of, give_own_thread
 from .call_rows import by_arguments, by_name
 from .comparison import is_finished
@@ -34,7 +35,7 @@ class Rerun:
         if options.get("session_id") == saved.session_id:
             raise UsageError("A rerun needs a session of its own. Leave session_id out.")
         conversation = controller_of(saved).marked()
-        if options.get("system"):  # It takes the place of the old prompt, as in a fork.
+        if replaces_instructions(options):
             conversation = replace(conversation, instructions=())
         options.setdefault("history", history_of(conversation))
         self.session = Session(locate(target), **options)  # A pasted chat is not reopened.
@@ -148,7 +149,7 @@ def _calls_that_stand(attempt: TurnState, retry: TurnState) -> dict[str, Call]:
 
 
 def _is_prompt(turn: TurnState) -> bool:
-    """Raw input that resumes a run is an old decision, so it is left out like the others."""
+    """Whether the turn can be asked again. Raw input that resumes a run is an old decision."""
     is_decision = isinstance(turn.input, dict) and "resume" in turn.input
     is_asked = turn.source != "history" and not turn.superseded
     return is_asked and bool(turn.prompt.strip() or turn.attachments) and not is_decision

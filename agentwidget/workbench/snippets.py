@@ -13,6 +13,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from ..workspace.refusals import profile_flag
 from ..workspace.targets import INVOCATIONS_ROUTE
 
 _LONGEST_ARGUMENT = 100_000
@@ -80,8 +81,7 @@ def snippets(call: HttpCall) -> list[Snippet]:
 
 def how_to_sign_in(call: HttpCall) -> str | None:
     if call.is_signed_in:
-        profile = f" --profile {shlex.quote(call.profile)}" if call.profile else ""
-        command = f"databricks auth token{profile}"
+        command = f"databricks auth token{profile_flag(call.profile)}"
         return f"For curl, set DATABRICKS_TOKEN to the access_token that `{command}` prints."
     if call.is_route_optimized:
         return (
@@ -94,7 +94,7 @@ def how_to_sign_in(call: HttpCall) -> str | None:
 
 
 def _json(body: Any) -> str:
-    """With an escape for whatever a terminal would hide or act on."""
+    """JSON with an escape for whatever a terminal would hide or act on."""
     text = json.dumps(body, ensure_ascii=False)
     return re.sub(r"[^ -~]", lambda m: m[0] if m[0].isprintable() else json.dumps(m[0])[1:-1], text)
 
@@ -120,7 +120,7 @@ def _curl(call: HttpCall) -> str:
 
 
 def _agentbricks(call: HttpCall) -> str:
-    profile = f" --profile {shlex.quote(call.profile)}" if call.app and call.profile else ""
+    profile = profile_flag(call.profile) if call.app else ""
     base = call.url.removesuffix(INVOCATIONS_ROUTE)
     where = shlex.quote(call.app) if call.app else f"--url {shlex.quote(base)}"
     lines = [f"agentbricks{profile} endpoint invoke {where}", f"--path {INVOCATIONS_ROUTE}"]
@@ -140,12 +140,12 @@ def _sign_in(call: HttpCall) -> str:
     return f"w = WorkspaceClient({f'profile={call.profile!r}' if call.profile else ''})\n"
 
 
-def _own_headers(call: HttpCall) -> dict[str, str]:
+def _extra_headers(call: HttpCall) -> dict[str, str]:
     return {name: value for name, value in call.headers.items() if name.lower() != "content-type"}
 
 
 def _httpx(call: HttpCall) -> str:
-    fixed, body = _own_headers(call), f"json={_literal(call.body)}"
+    fixed, body = _extra_headers(call), f"json={_literal(call.body)}"
     imports = "import os\n" * bool(call.variables)
     if call.needs_escapes:
         fixed, body = call.headers, f"content=json.dumps({_literal(call.body)})"
@@ -157,10 +157,7 @@ def _httpx(call: HttpCall) -> str:
         headers.append("**w.config.authenticate()")
         opening += f"from databricks.sdk import WorkspaceClient\n\n{_sign_in(call)}"
     arguments = _arguments(
-        repr(call.url),
-        f"headers={{{', '.join(headers)}}}",
-        body,
-        "timeout=None",
+        repr(call.url), f"headers={{{', '.join(headers)}}}", body, "timeout=None"
     )
     if not call.streams:
         ending = "response.raise_for_status()\nprint(response.json())\n"
@@ -181,7 +178,7 @@ def _openai(call: HttpCall) -> str:
     extra = {name: value for name, value in call.body.items() if name not in _OPENAI_FIELDS}
     if call.endpoint:
         extra.pop("model", None)  # On the shared routes it names the endpoint.
-    for name, value in (("extra_body", extra), ("extra_headers", _own_headers(call))):
+    for name, value in (("extra_body", extra), ("extra_headers", _extra_headers(call))):
         if value:
             lines.append(f"{name}={_literal(value)}")
     route = "responses" if "input" in call.body else "chat.completions"

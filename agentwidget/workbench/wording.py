@@ -50,8 +50,8 @@ def objection(wording: Any, expected: str, turn: Turn, inputs: dict[str, Any]) -
             found = wording(expected, turn.text)
     except AssertionError as error:
         return f"{name} refuses the answer. {error}".rstrip()
-    # An empty list holds no verdict, so it is refused like None.
-    refusals = [each for each in (found or [None] if type(found) is list else [found]) if _no(each)]
+    verdicts = (found or [None]) if type(found) is list else [found]  # No verdict is like None.
+    refusals = list(filter(_is_refusal, verdicts))
     rationales = (getattr(each, "rationale", None) or "" for each in refusals)
     return f"{name} refuses the answer. {' '.join(rationales)}".rstrip() if refusals else None
 
@@ -60,8 +60,8 @@ def _is_scorer(wording: object) -> bool:
     return is_a(wording, "mlflow", "Scorer")
 
 
-def _no(found: Any) -> bool:
-    """Anything that is not plainly yes or no raises, since "no" and 0.1 are true to Python."""
+def _is_refusal(found: Any) -> bool:
+    """Whether a verdict is no. One that is not plainly yes or no, such as 0.1, raises."""
     if is_a(found, "mlflow", "Assessment"):
         if error := getattr(found, "error", None):
             raise ValueError(getattr(error, "error_message", None) or error)
