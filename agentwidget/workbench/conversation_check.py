@@ -112,10 +112,9 @@ class ConversationCheck:
         return {call.key: decision_for(call, old, self._rules.decisions) for call, old in matched}
 
     def _judged(self, number: int, obstacle: str | None) -> CheckedPrompt:
-        pairs = self._rerun.pairs
-        if len(pairs) < number:
+        if not (pairs := self._rerun.pairs_from(number - 1)):
             return self.unasked(obstacle or "It was not sent.", number - 1)[0]
-        saved, new = pairs[number - 1]
+        saved, new = pairs[0]
         turn = self._rerun.session.turns[new.index]
         result = CheckedPrompt(self._name, number, saved.prompt, "failed", [], turn)
         is_cut = bool(obstacle) or new.status not in ("completed", ending(saved))

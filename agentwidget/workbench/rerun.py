@@ -47,25 +47,22 @@ class Rerun:
     @property
     def pairs(self) -> list[Sequence[TurnState]]:
         """Each saved turn that has been asked again, with the latest attempt at its new turn."""
-        asked = list(self._asked)
-        old, new = (
-            controller_of(session).snapshot().conversation.turns
-            for session in (self.saved, self.session)
-        )
-        if asked and all(map(_never_left, (new[asked[-1]], last_attempt(new, asked[-1])))):
-            asked.pop()
+        return self.pairs_from(0)
+
+    def pairs_from(self, start: int) -> list[Sequence[TurnState]]:
+        asked, old, new = self._sent(), _turns_of(self.saved), _turns_of(self.session)
         return [
             (_with_earlier_attempts(old, prompt.index), last_attempt(new, index))
-            for prompt, index in zip(self.prompts, asked, strict=False)
+            for prompt, index in zip(self.prompts[start:], asked[start:], strict=False)
         ]
 
     @property
     def remaining(self) -> int:
-        return len(self.prompts) - len(self.pairs)
+        return len(self.prompts) - len(self._sent())
 
     def start_next(self) -> None:
         """Send the first of the remaining prompts, and do not wait."""
-        position = len(self.pairs)
+        position = len(self._sent())
         old = self.prompts[position]
         turn = self.session.start(old.prompt, files=old.attachments or None, input=old.input)
         self._asked[position:] = [turn.index]
@@ -94,6 +91,13 @@ class Rerun:
                     if self.remaining == remaining:
                         raise
 
+    def _sent(self) -> list[int]:
+        """The indexes of the new turns, without a last one that never left."""
+        asked, turns = list(self._asked), _turns_of(self.session)
+        if asked and all(map(_never_left, (turns[asked[-1]], last_attempt(turns, asked[-1])))):
+            asked.pop()
+        return asked
+
     @property
     def _is_idle(self) -> bool:
         return all(turn.status not in ("running", "interrupted") for turn in self.session.turns)
@@ -117,6 +121,10 @@ def last_attempt(turns: Sequence[TurnState], index: int) -> TurnState:
     while last + 1 < len(turns) and turns[last + 1].retries == last:
         last += 1
     return _with_earlier_attempts(turns, last, first=index)
+
+
+def _turns_of(session: Session) -> Sequence[TurnState]:
+    return controller_of(session).snapshot().conversation.turns
 
 
 def _with_earlier_attempts(turns: Sequence[TurnState], index: int, first: int = 0) -> TurnState:
