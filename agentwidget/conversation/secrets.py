@@ -100,10 +100,7 @@ class Secrets:
 
     def spans_in(self, text: str) -> Iterator[tuple[int, int]]:
         for spelling in self.spellings:
-            at = text.find(spelling)
-            while at >= 0:
-                yield at, at + len(spelling)
-                at = text.find(spelling, at + len(spelling))
+            yield from (found.span() for found in re.finditer(re.escape(spelling), text))
 
     def hide(self, value: T) -> T:
         """For showing: `[hidden]`, and a mark in what may go back to the agent."""

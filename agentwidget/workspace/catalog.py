@@ -28,6 +28,10 @@ class _Described:
         """Why it cannot answer now, and what to do about that."""
         return None
 
+    @property
+    def ready(self) -> bool:
+        return self.problem is None
+
     def require_ready(self) -> None:
         if self.problem:
             raise AgentError(self.problem, unsent=True)
@@ -69,17 +73,13 @@ class App(_Described):
         return f"apps/{self.name}"
 
     @property
-    def ready(self) -> bool:
-        # While a new version deploys, the old one still answers.
-        return bool(self.url) and self.state in ("running", "deploying")
-
-    @property
     def is_stopped(self) -> bool:
         return self.state in ("stopped", "stopping")
 
     @property
     def problem(self) -> str | None:
-        if self.ready:
+        # While a new version deploys, the old one still answers.
+        if self.url and self.state in ("running", "deploying"):
             return None
         if self.state == "starting":
             advice = "Wait a minute, then retry."
@@ -151,16 +151,12 @@ class Endpoint(_Described):
         return f"endpoints/{self.name}"
 
     @property
-    def ready(self) -> bool:
-        return self.state == "ready"
-
-    @property
     def can_chat(self) -> bool:
         return self.task.startswith("agent/") or self.task == "llm/v1/chat"
 
     @property
     def problem(self) -> str | None:
-        if self.ready:
+        if self.state == "ready":
             return None
         where = "under Serving in the workspace"
         if self.state == "stopped":
@@ -171,18 +167,12 @@ class Endpoint(_Described):
         return f"The endpoint {self.name} is not ready. {advice}"
 
 
-class _AlwaysReady(_Described):
-    """The base of what has no compute of its own to be stopped."""
-
-    state = "ready"
-    ready = True
-
-
 @dataclass(frozen=True)
-class GenieAgent(_AlwaysReady):
+class GenieAgent(_Described):
     """A Genie Agent, which the API calls a space. `name` is its title, which others may share."""
 
     kind: ClassVar[str] = "Genie"
+    state: ClassVar[str] = "ready"
     can_chat: ClassVar[bool] = True
     id: str
     name: str
@@ -199,10 +189,11 @@ class GenieAgent(_AlwaysReady):
 
 
 @dataclass(frozen=True)
-class ModelService(_AlwaysReady):
+class ModelService(_Described):
     """A model behind Unity Gateway. With no `apis`, it has not said which routes it serves."""
 
     kind: ClassVar[str] = "model"
+    state: ClassVar[str] = "ready"
     permission: ClassVar[str] = "EXECUTE on the model service, with USE CATALOG and USE SCHEMA"
     name: str
     description: str = ""

@@ -45,10 +45,7 @@ def find(target: Target, api_for: Callable[[str], Http]) -> Record:
 
 def successor(api: Http, name: str) -> str:
     """What to use in place of a model endpoint that Unity Gateway has replaced."""
-    try:
-        services = listing.model_services(api, "system.ai")
-    except RequestError:
-        services = []
+    services = _or_nothing(lambda: listing.model_services(api, "system.ai"))
     same = (each.name for each in services if _bare(each.name) == _bare(name))
     if service := next(same, None):
         return f'Use the model service "{service}" as the target.'
@@ -91,6 +88,7 @@ def _genie(api: Http, target: Target, api_for: Callable[[str], Http]) -> Sequenc
 
 
 def _or_nothing(look: Callable[[], Sequence[Record]]) -> Sequence[Record]:
+    """What a look finds. One that fails finds nothing."""
     with contextlib.suppress(RequestError):
         return look()
     return []
@@ -115,12 +113,8 @@ def _listed_model(api: Http, name: str) -> Sequence[Record]:
 
 
 def _unknown(api: Http, target: Target) -> AgentError:
-    try:
-        agents = listing.everything(api).agents
-    except RequestError:
-        agents = []
     targets: dict[str, list[str]] = {}
-    for agent in agents:
+    for agent in _or_nothing(lambda: listing.everything(api).agents):
         spelled = f"genie/{agent.name}" if isinstance(agent, GenieAgent) else agent.target
         targets.setdefault(_bare(agent.name), []).append(spelled)
     nearest = difflib.get_close_matches(_bare(target.name), targets)
