@@ -55,6 +55,15 @@ def path(tmp_path):
     return tmp_path / "chat.jsonl"
 
 
+@pytest.fixture(scope="module")
+def workspace():
+    """An empty workspace, which a file's tests share."""
+    from tests.standins.workspace import FakeWorkspace  # Its web framework is slow to import.
+
+    with FakeWorkspace() as workspace:
+        yield workspace
+
+
 @pytest.fixture
 def canned():
     with CannedServer() as server:

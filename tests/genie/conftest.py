@@ -1,13 +1,6 @@
 import pytest
 
 from tests.standins.genie import FakeGenie
-from tests.standins.workspace import FakeWorkspace
-
-
-@pytest.fixture(scope="package")
-def workspace():
-    with FakeWorkspace() as workspace:
-        yield workspace
 
 
 @pytest.fixture

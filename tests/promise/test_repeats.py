@@ -10,18 +10,11 @@ from tests.standins.agents import done
 from tests.standins.fault_proxy import Fault
 from tests.standins.shop_agent import ShopAgent
 from tests.standins.stage import REJOINABLE
-from tests.standins.workspace import FakeWorkspace
 from tests.survival.canned import DONE, frames
 from tests.widget.page import Page, page_of
 
 ANSWER = {"output": [{"type": "message", "role": "assistant", "content": "Paid."}]}
 STREAM = b"".join([*frames({"type": "response.output_text.delta", "delta": "Paid."}), DONE])
-
-
-@pytest.fixture(scope="module")
-def workspace():
-    with FakeWorkspace() as workspace:
-        yield workspace
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ import pytest
 from tests.standins.agent_server import agent_server
 from tests.standins.agents import ScriptedResponsesAgent
 from tests.standins.loopback import serve
-from tests.standins.workspace import FakeWorkspace
 
 
 @pytest.fixture(scope="package")
@@ -21,12 +20,6 @@ def server(_server):
     agent = _server.agent = ScriptedResponsesAgent()
     yield _server
     agent.release.set()
-
-
-@pytest.fixture(scope="package")
-def workspace():
-    with FakeWorkspace() as workspace:
-        yield workspace
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ from fastapi.responses import JSONResponse, Response
 
 from agentwidget import AgentError, Session
 from tests.standins.gateway import api_error
-from tests.standins.workspace import FakeWorkspace
 from tests.survival.canned import DONE
 
 from .wire import body, call, delta, done, message, result
@@ -26,12 +25,6 @@ def going_on(step):
 
 def kinds(request):
     return [item.get("type", "prompt") for item in request["input"]]
-
-
-@pytest.fixture(scope="module")
-def workspace():
-    with FakeWorkspace() as workspace:
-        yield workspace
 
 
 @pytest.fixture
