@@ -73,17 +73,20 @@ def ask_many(
     Inputs: A series comes back as a table, and an array as a list. A missing column, a column that
     would be overwritten or an agent that cannot be found raises before anything is sent. If the
     table already has a column such as `turns` or `repeat`, the new one ends in an underscore.
+    Arrow's `RecordBatch` and `RecordBatchReader` come back as the same kind.
 
     Conversations: A list may hold messages. The user's last ones are the prompts, and those before
     them are history. If any prompt is empty, none is sent. `tool_calls` and `duration` cover all
     turns, and `time_to_first_token` the first. On a DurableAgentServer, a row's last trace is
-    looked up after the batch.
+    looked up after the batch, in the agent's experiment or in `experiment`.
 
     Options by row: An empty cell keeps the shared value, and a bad value or file fails only its
     row. A dict may be given as JSON. Up to about a hundred different secrets are also hidden in the
     other rows' answers. A file is read when its row is asked; a journal also reads it beforehand,
     to see whether it has changed. A journal stores returned files, but not attached ones, unless
     a framework's state holds them. In a table, an artifact has `name`, `mime_type` and `data`.
+    The column `artifacts` is added if there is a column of files, or if any row got one back. A
+    null field in a row's dict is left out.
 
     Repeats: In `tool_path`, a bar separates turns, and an unfinished run ends with its status.
     Skipped runs do not count in `path_share`. With a journal, a higher `repeat` asks only the

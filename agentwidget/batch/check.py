@@ -53,7 +53,8 @@ def check(
     Prompts go with their attachments and raw inputs. Turns from a fork or a trace are checked, but
     a `history` is only context. Turns that a retry or a revised prompt replaced are left out, and
     so is a failed or stopped turn if the next has the same prompt and calls its tools again. A
-    `thread_id` in `custom_inputs` is replaced by a new one.
+    `thread_id` in `custom_inputs` is replaced by a new one. If the conversation went on without
+    deciding a call, so does the check.
 
     Args:
         saved: A saved conversation, a folder of them, a `Session` or a chat, or a list of these.

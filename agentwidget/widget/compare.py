@@ -133,8 +133,8 @@ class Compare(BaseWidget):
             unasked: How many prompts a rerun has yet to ask.
             statuses, errors: How each column's turn ended.
             calls: A row for each call, with its `name`, a cell for each column, what `differs`
-                ("presence", "arguments", "decision" or "output") and the `keys` that differ. An
-                edit counts as part of the decision.
+                ("presence", "arguments", "decision" or "output") and the `keys` that differ. The
+                arguments are those proposed, and an edit counts as part of the decision.
             answers: For each later column, `pieces` of text that are "same", "removed" or "added"
                 against the first. In very repetitive text, a whole stretch may count as changed.
 
