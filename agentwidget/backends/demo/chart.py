@@ -1,4 +1,4 @@
-"""Draws a bar chart as SVG. Its colours follow the colour scheme of the page that shows it."""
+"""Draws a bar chart as SVG."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from decimal import Decimal
 from ...conversation.file import File
 
 _WIDTH, _TOP, _ROW, _BAR = 440, 34, 44, 14
-_BLUE = "#4c8dff"
-_DARK = "@media (prefers-color-scheme: dark) { svg { fill: #e3e6ec } .paper { fill: #1e2026 } }"
+# They suit light and dark pages alike, since only Chromium tells a picture the page's theme.
+_BLUE, _PAPER, _INK = "#4c8dff", "#1b2a4a", "#eef2fa"
 _MOST_BARS = 12
 
 
@@ -35,8 +35,8 @@ def bar_chart(title: str, bars: Sequence[tuple[str, Decimal]], unit: str = "") -
     svg = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{_WIDTH + 32}" height="{height + 24}" '
         f'viewBox="-16 -12 {_WIDTH + 32} {height + 24}" font-family="system-ui, sans-serif" '
-        f'font-size="15" fill="#30343c"><style>{_DARK}</style>'
-        '<rect class="paper" x="-16" y="-12" width="100%" height="100%" fill="#fff"/>'
+        f'font-size="15" fill="{_INK}">'
+        f'<rect x="-16" y="-12" width="100%" height="100%" fill="{_PAPER}"/>'
         f"{''.join(shapes)}</svg>"
     )
     return File.of("chart.svg", "image/svg+xml", svg.encode())
