@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from urllib.parse import quote
 
 from ..backends.base import Address, Agent
 from ..backends.detect import detect_protocol
@@ -13,10 +12,8 @@ from ..backends.registry import connect, locate
 from ..backends.server import Hosted, Server, is_hosted
 from ..conversation.errors import AgentError, RequestError, SignInError
 from ..session.restore import learn_secrets
-from ..transport.json_access import text_at
 from ..workspace.catalog import Endpoint
 from ..workspace.discovery import Workspace
-from ..workspace.listing import ENDPOINTS
 from ..workspace.targets import Target
 from .redaction import Redactor
 from .step import Status, Step
@@ -148,9 +145,7 @@ class ConnectionCheck:
         """Only an endpoint's record says what its reader may do."""
         level = None
         if is_hosted(found, Endpoint) and not found.record.is_foundation_model:
-            with contextlib.closing(found.workspace.api) as api:
-                record = api.get(f"{ENDPOINTS}/{quote(found.record.name, safe='')}")
-            level = text_at(record, "permission_level")
+            level = found.record.permission_level
         if level == "CAN_VIEW":
             raise SignInError(
                 "You may view the endpoint, but not query it. Ask its owner for CAN QUERY.",

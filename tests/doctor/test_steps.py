@@ -100,9 +100,11 @@ def test_an_endpoint_says_what_its_reader_may_do(workspace, level, status):
     endpoint = workspace.endpoints["support"]
     record = endpoint.record() | {"permission_level": level}
     endpoint.record = lambda: record
+    workspace.requests.clear()
     report = doctor("endpoints/support")
     assert statuses(report)["permission"] == status and "CAN QUERY" in detail(report, "permission")
     assert endpoint.bodies == []
+    assert sum(seen.path.endswith("/support") for seen in workspace.requests) == 1
 
 
 def test_a_run_shows_a_missing_permission(workspace):
