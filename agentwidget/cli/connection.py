@@ -9,10 +9,10 @@ from ..backends.base import Address, Agent
 from ..backends.detect import detect_protocol
 from ..backends.options import Options, changed
 from ..backends.registry import connect, locate
-from ..backends.server import Hosted, Server, is_hosted
+from ..backends.server import Hosted, Server
 from ..conversation.errors import AgentError, RequestError, SignInError
 from ..session.restore import learn_secrets
-from ..workspace.catalog import Endpoint
+from ..workspace.catalog import Endpoint, Record
 from ..workspace.discovery import Workspace
 from ..workspace.targets import Target
 from .redaction import Redactor
@@ -77,7 +77,7 @@ class ConnectionCheck:
             self._resources.callback(found.http.close)
             found, caveat = self._probe(found)
         elif isinstance(found, Hosted):
-            self._check_permission(found)
+            self._check_permission(found.record)
         agent = connect(found, options)
         self._resources.callback(agent.close)
         protocol = f', with protocol "{agent.protocol}"' if agent.protocol else ""
@@ -86,7 +86,7 @@ class ConnectionCheck:
         self.agent, self.address = agent, dataclasses.replace(address, connect=lambda _: agent)
 
     def _sign_in(self, target: Target) -> None:
-        """Alone, so that its failure is told from the lookup's."""
+        """Sign in before the lookup does, so that a failure is blamed on the right step."""
         options = self._options
         if target.origin and (options["headers"] or target.headers):
             self._note("sign-in", "skipped", "The server gets your headers, and no other sign-in.")
@@ -124,7 +124,7 @@ class ConnectionCheck:
         self._note("agent", "passed", f"Found {self._redactor.name(kind, name)}.")
 
     def _probe(self, server: Server) -> tuple[Server, str]:
-        """Detection runs even if the protocol is named, as it shows that the server lets us in."""
+        """The server with its protocol, and a caveat. Probing also shows that we have access."""
         named, caveat = self._options["protocol"] or server.target.protocol, ""
         admitted = "The app lets you in." if server.app else "The server lets you in."
         try:
@@ -141,11 +141,11 @@ class ConnectionCheck:
             caveat = f' It is named, but the server looks like "{detected}": pass ask=True to try.'
         return dataclasses.replace(server, protocol=named or detected), caveat
 
-    def _check_permission(self, found: object) -> None:
-        """Only an endpoint's record says what its reader may do."""
+    def _check_permission(self, record: Record) -> None:
+        """Check for CAN QUERY. Of all kinds of agent, only an endpoint says whether we have it."""
         level = None
-        if is_hosted(found, Endpoint) and not found.record.is_foundation_model:
-            level = found.record.permission_level
+        if isinstance(record, Endpoint) and not record.is_foundation_model:
+            level = record.permission_level
         if level == "CAN_VIEW":
             raise SignInError(
                 "You may view the endpoint, but not query it. Ask its owner for CAN QUERY.",
@@ -158,6 +158,7 @@ class ConnectionCheck:
             self._note("permission", "skipped", unknown)
 
     def _blamed(self, error: Exception) -> str:
+        """The name of the step that an error belongs to."""
         if isinstance(error, SignInError):
             is_found = self._stage == "protocol"
             if error.status == 403 and (self._is_signed_in or is_found):

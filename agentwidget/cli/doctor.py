@@ -118,7 +118,7 @@ def _check_traces(
 def _check_run(
     address: Address, prompt: str, timeout: float, options: Options, redactor: Redactor
 ) -> Step:
-    """The prompt and the answer stay out of the report."""
+    """Send one prompt. Neither it nor the answer goes into the report."""
     with Session(address, **options) as session:
         try:
             turn = session.ask(prompt, timeout=timeout)
@@ -139,10 +139,10 @@ def _check_run(
 
 
 def _run_failure(error: Exception, redactor: Redactor) -> str:
-    """An agent's own words may hold any of its data, which no pattern can tell from prose."""
+    """Why a run failed. An agent's own message is left out, as it may hold any of its data."""
     status = getattr(error, "status", None)
-    is_platforms = isinstance(error, RequestError) and (error.unsent or status is None)
-    if redactor.show_names or (is_platforms and status not in _AGENTS_STATUSES):
+    is_from_platform = isinstance(error, RequestError) and (error.unsent or status is None)
+    if redactor.show_names or (is_from_platform and status not in _AGENTS_STATUSES):
         return redactor.error(error)
     return (
         f"The agent failed{f' (HTTP {status})' if status else ''}. Its message may hold your "

@@ -17,7 +17,7 @@ from IPython.display import display
 from ..jobs import start_thread
 from .step import Step
 
-PATIENCE_S = 30.0
+_TIMEOUT_S = 30.0
 _LARGEST_BYTES = 1_500_000
 """The most that one piece of `PatchStream` can take."""
 _HERE = Path(__file__).parent
@@ -27,7 +27,7 @@ _CAUSES = (
     "VS Code fetch widget code from a CDN, which the browser must be able to reach."
 )
 WAITING = Step("widget", "waiting", f"The page has not answered yet. {_CAUSES}")
-_SILENT = Step("widget", "failed", f"The page did not answer in {PATIENCE_S:.0f} s. {_CAUSES}")
+_SILENT = Step("widget", "failed", f"The page did not answer in {_TIMEOUT_S:.0f} s. {_CAUSES}")
 
 
 class Findings(msgspec.Struct):
@@ -65,8 +65,8 @@ class HostProbe(anywidget.AnyWidget):
         start_thread(self._give_up, "doctor")
 
     def _give_up(self) -> None:
-        """A late answer still counts."""
-        self._answered.wait(PATIENCE_S)
+        """Report a page that does not answer in time. A later answer replaces that step."""
+        self._answered.wait(_TIMEOUT_S)
         with self._steps_lock:
             if not self._answered.is_set():
                 self._on_steps([_SILENT])

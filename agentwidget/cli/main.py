@@ -101,7 +101,7 @@ def _printed(steps: Iterator[Step]) -> Iterator[Step]:
 
 
 def _with_flags(text: str, command: str) -> str:
-    """Advice names Python's keywords, as in `profile=`, and here they are flags."""
+    """The text, with a flag such as `--profile` for each of Python's keywords, as `profile=`."""
     names = "|".join((*_OPTIONS[command], *_OTHER_FLAGS[command]))
     keyword = re.compile(rf"\b({names})=(True|(?=[\"{{]))?")
     return keyword.sub(lambda match: _flag(match[1]) + (" " if match[2] == "" else ""), text)

@@ -37,7 +37,7 @@ _CLOUD = re.compile(
 
 
 class Redactor:
-    """What hides names, each behind one placeholder such as `<agent>`, and credentials.
+    """A filter that hides credentials, and puts a placeholder such as `<agent>` for each name.
 
     With `show_names` it hides only credentials.
     """
@@ -47,17 +47,17 @@ class Redactor:
         self.secrets = Secrets()
         self.secrets.learn({**os.environ, "PWD": None})  # That one is a folder, not a password.
         self._placeholders: dict[str, str] = {}
-        self._known: set[str] = set()
+        self._kinds: dict[str, str] = {}
+        """What each name that was learned is, such as "agent"."""
         self.learn("path", os.path.expanduser("~"))  # noqa: PTH111 - Path.home() may raise.
         self.learn("profile", os.environ.get("DATABRICKS_CONFIG_PROFILE"))
         self.learn("login", login_name())
 
     def learn(self, kind: str, *names: object) -> None:
-        """Names to hide even where they look like plain words."""
+        """Note names that must be hidden even where they look like plain words."""
         for name in map(str, filter(None, names)):
             if len(name) > 1 and not _PUBLIC.fullmatch(name):
-                self._known.add(name)
-                self._placeholders.setdefault(name.casefold(), f"?{kind}")
+                self._kinds.setdefault(name, kind)
 
     def name(self, kind: str, name: str) -> str:
         """One name as the report shows it."""
@@ -77,9 +77,9 @@ class Redactor:
         text = self._plain(text)
         if self.show_names:
             return text
-        names = "|".join(map(re.escape, sorted(self._known, key=len, reverse=True))) or "(?!)"
+        names = "|".join(map(re.escape, sorted(self._kinds, key=len, reverse=True))) or "(?!)"
         # A known name with a space in it comes first, or a shape would take only its first word.
-        spaced = "|".join(re.escape(name) for name in self._known if " " in name) or "(?!)"
+        spaced = "|".join(re.escape(name) for name in self._kinds if " " in name) or "(?!)"
         shapes = {
             "kept": rf"<[\w -]+>|{re.escape(HIDDEN)}",
             "spaced": rf"(?i:{spaced})(?:{_END})?",
@@ -107,10 +107,10 @@ class Redactor:
             return f"{target[1]}/{self._placeholder('agent', target[2])}"
         key = name.casefold()
         # Numbered on first use, so that a reader meets <agent> before <agent-2>.
-        if (placeholder := self._placeholders.get(key, f"?{kind}")).startswith("?"):
-            kind = placeholder[1:]
+        if key not in self._placeholders:
+            kind = next((k for known, k in self._kinds.items() if known.casefold() == key), kind)
             taken = sum(used.startswith(f"<{kind}") for used in self._placeholders.values())
             cloud = _CLOUD.search(key)
-            placeholder = f"<{kind}{f'-{taken + 1}' if taken else ''}>{cloud[0] if cloud else ''}"
-            self._placeholders[key] = placeholder
-        return placeholder
+            number = f"-{taken + 1}" if taken else ""
+            self._placeholders[key] = f"<{kind}{number}>{cloud[0] if cloud else ''}"
+        return self._placeholders[key]

@@ -28,8 +28,7 @@ SUGGESTIONS = (
     "Ask about a table",
 )
 
-_WORD_S = 0.012
-_MOST_PAUSES = 100
+_WORD_S, _LONGEST_MESSAGE_S = 0.012, 1.2
 _HELP = """I am a **scripted** support agent, so I only know this shop's orders, 1040 to 1044. Try:
 
 - `Where is order 1041?` runs a lookup straight away.
@@ -124,9 +123,8 @@ class _Script:
     def _earlier_table(self, *, wants_chart: bool) -> Table | None:
         """The conversation's latest table, if the prompt asks something of it."""
         files = [f for turn in self._request.earlier for f in (*turn.attachments, *turn.artifacts)]
-        for table in map(Table, [file for file in files if file.is_csv][-1:]):
-            return table if wants_chart or table.question_in(self._request.prompt) else None
-        return None
+        table = next((Table(file) for file in reversed(files) if file.is_csv), None)
+        return table if table and (wants_chart or table.question_in(self._request.prompt)) else None
 
     def _answer_about(self, files: Sequence[File], *, wants_chart: bool) -> Iterator[ev.Event]:
         for file in files:
@@ -162,8 +160,9 @@ class _Script:
                 text += (
                     f"\n\n{questions.markdown_table(list(summary[0]), map(dict.values, summary))}"
                 )
-        cut = f"\n\nThis covers only what I was sent. {questions.plain(file.note or '')}"
-        yield from self._say(text + cut * bool(file.note))
+        if file.note:
+            text += f"\n\nThis covers only what I was sent. {questions.plain(file.note)}"
+        yield from self._say(text)
         if (column := table.default_column) and not wants_chart:
             yield ev.Suggested(
                 (f"What is the highest {column}?", f"Chart {column} by {table.default_label}")
@@ -194,7 +193,8 @@ class _Script:
         if isinstance(call.decision, Reject):
             reason = call.decision.reason
             yield ev.ToolReturned(call.id, f"Rejected: {reason or 'no reason given'}", failed=True)
-            return f"I did **not** refund order {order_id}." + (f" Reason: {reason}" * bool(reason))
+            why = f" Reason: {reason}" if reason else ""
+            return f"I did **not** refund order {order_id}.{why}"
         if isinstance(call.decision, Respond):
             answer = as_text(call.decision.message)
             yield ev.ToolReturned(call.id, answer)
@@ -225,7 +225,7 @@ class _Script:
     def _say(self, text: str) -> Iterator[ev.Event]:
         words = re.findall(r"\s*\S+", text)
         for word in words:
-            self._request.context.sleep(_WORD_S * min(1, _MOST_PAUSES / len(words)))
+            self._request.context.sleep(min(_WORD_S, _LONGEST_MESSAGE_S / len(words)))
             yield ev.TextDelta(word)
         yield ev.TextDone(text)
 

@@ -46,7 +46,7 @@ class Table:
         self._labels = [name for name in self.columns if name not in self.numeric]
 
     def question_in(self, prompt: str) -> Question | None:
-        """None if the prompt asks for no measure and names no column."""
+        """What the prompt asks; None if it names no measure and no column."""
         before, _, after = (
             prompt.lower().replace(" per ", " by ").replace(" each ", " by ").partition(" by ")
         )
@@ -117,12 +117,10 @@ def csv_file(name: str, records: Sequence[dict[str, Any]]) -> File:
 
 
 def title_of(question: Question) -> str:
-    what = (
-        "number of rows"
-        if question.measure == "count"
-        else f"{question.measure} of {question.column}"
+    measure, column = question.measure, question.column
+    what = {"count": "number of rows", "sum": f"sum of {column}"}.get(
+        measure, f"{measure} {column}"
     )
-    what = what if question.measure in ("count", "sum") else what.replace(" of ", " ", 1)
     return f"{what} by {question.by}" if question.by else what
 
 
@@ -131,9 +129,8 @@ def answer_to(question: Question, results: list[tuple[str, Decimal]]) -> str:
     if question.by and results:
         ranked = sorted(results, key=lambda each: each[1], reverse=question.measure != "lowest")
         rows = [(label, f"{value:,}") for label, value in ranked[:_MOST_ROWS]]
-        rest = f" These are the first {_MOST_ROWS} of {len(results):,}." * (
-            len(results) > _MOST_ROWS
-        )
+        is_cut = len(results) > _MOST_ROWS
+        rest = f" These are the first {_MOST_ROWS} of {len(results):,}." if is_cut else ""
         return (
             f"Here is the {title}.{rest}\n\n{markdown_table([question.by, question.measure], rows)}"
         )
@@ -142,7 +139,7 @@ def answer_to(question: Question, results: list[tuple[str, Decimal]]) -> str:
 
 
 def markdown_table(head: Sequence[str], rows: Iterable[Iterable[str]]) -> str:
-    """With a label in each row's first cell, and numbers in the others."""
+    """A table with a label in each row's first cell, and numbers in the others."""
     lines = [f"| {' | '.join(map(plain, row))} |" for row in (head, *rows)]
     return "\n".join([lines[0], "|---|" + "--:|" * (len(head) - 1), *lines[1:]])
 
@@ -164,5 +161,5 @@ def _named(columns: Iterable[str], prompt: str) -> str | None:
 
 
 def _rounded(value: Decimal) -> Decimal:
-    """To two decimals, or to four digits if that keeps more."""
+    """The value to two decimals, or to four digits if that keeps more."""
     return Decimal(f"{value:.2f}" if abs(value) >= 10 else f"{value:.4g}")

@@ -35,7 +35,7 @@ class AppUsers(IdentityProvider):
 
 
 class OwnKernelOnly(Authorizer):
-    """A kernel's id is not enough to reach it."""
+    """An authorizer that lets a visitor reach only the kernel that their page started."""
 
     def is_authorized(self, handler: Any, user: User, action: str, resource: str) -> bool:
         owner = handler.kernel_manager.owners.get(handler.path_kwargs.get("kernel_id"))
@@ -43,7 +43,7 @@ class OwnKernelOnly(Authorizer):
 
 
 def _as_sent(header: str) -> str:
-    """Tornado reads every header as Latin-1."""
+    """A header's UTF-8 text, which Tornado has read as Latin-1."""
     try:
         return header.encode("latin-1").decode()
     except UnicodeError:

@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(given: argparse.Namespace, options: dict[str, Any]) -> None:
-    """`options` are the session's."""
+    """Check the arguments and the agent, then serve. `options` are the session's."""
     if given.max_visitors < 1:
         raise UsageError("--max-visitors must be 1 or more.")
     if not 0 < given.idle_minutes < 1e6:

@@ -64,12 +64,12 @@ class VisitorKernels(AsyncMappingKernelManager):
             raise
 
     async def shutdown_kernel(self, kernel_id: str, *args: Any, **options: Any) -> None:  # type: ignore[override]
-        """Its place is free at once, for the reload that ended it."""
+        """Free the kernel's place at once, since a page that reloads needs it."""
         self.owners.pop(kernel_id, None)
         await super().shutdown_kernel(kernel_id, *args, **options)  # type: ignore[no-untyped-call]
 
     def remove_kernel(self, kernel_id: str) -> Any:
-        """A kernel that dies comes only here."""
+        """Free the place of a kernel that has died, and so was never shut down."""
         self.owners.pop(kernel_id, None)
         return super().remove_kernel(kernel_id)
 

@@ -66,7 +66,7 @@ class ChatServer(Voila):  # type: ignore[misc]
 
 
 def serve(page: Page, name: str, site: Site, *, most: int, idle_s: int, app_identity: bool) -> None:
-    """Until Ctrl+C or SIGTERM, which end every kernel."""
+    """Serve the page until Ctrl+C or SIGTERM, which end every kernel."""
     variables: dict[str, str | None] = {
         VARIABLE: msgspec.json.encode(page).decode(),
         TOKEN_VARIABLE: None,
@@ -132,6 +132,6 @@ def serve(page: Page, name: str, site: Site, *, most: int, idle_s: int, app_iden
 
 
 def _socket_folder() -> str:
-    """A Unix socket's whole path has room for about 100 characters, and Jupyter takes 70."""
+    """A folder with a short path: a Unix socket's may have 100 characters, and Jupyter adds 70."""
     folder = tempfile.gettempdir()
     return "/tmp" if os.name == "posix" and len(folder) > 30 else folder

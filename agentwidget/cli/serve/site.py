@@ -28,7 +28,7 @@ class Site:
 
     @classmethod
     def of(cls, host: str | None, port: int | None) -> Site:
-        """It raises if nothing can listen there."""
+        """The site for the command's flags. It raises if nothing can listen there."""
         apps_port = app_port()
         if host is None:
             host = "0.0.0.0" if apps_port else "127.0.0.1"
@@ -49,7 +49,7 @@ class Site:
 
     @property
     def link(self) -> str:
-        """It holds the token only if nobody has that yet."""
+        """The URL to print. It holds the token only if that was made here."""
         host = socket.gethostname() if self.host in ("", "0.0.0.0", "::") else self.host
         query = f"?token={self.token}" if self.is_token_new else ""
         return f"http://{f'[{host}]' if ':' in host else host}:{self.port}/{query}"
@@ -63,7 +63,7 @@ def _is_loopback(host: str) -> bool:
 
 
 def _usable_port(host: str, port: int | str) -> int:
-    """For 0, a free one. Voilà would move to another port, where an app's proxy does not look."""
+    """The port, or for 0 a free one. Voilà would silently take another if it were in use."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         with socket.create_server((host, int(port)), family=family) as trial:
