@@ -128,6 +128,7 @@ class Endpoint(_Described):
     experiment: str | None
     deployment: str | None
     data_plane: DataPlane | None
+    permission_level: str | None
 
     @classmethod
     def read(cls, data: Any) -> Endpoint:
@@ -144,6 +145,7 @@ class Endpoint(_Described):
             experiment=next(filter(None, experiments), None),
             deployment=_endpoint_deployment(data),
             data_plane=DataPlane.read(data),
+            permission_level=text_at(data, "permission_level"),
         )
 
     @property

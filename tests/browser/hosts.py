@@ -22,11 +22,11 @@ _QUIET = [
 
 
 @contextlib.contextmanager
-def chromium():
+def chromium(*flags):
     """The machine's Chromium, or else the one that Playwright installed."""
     path = os.environ.get("CHROMIUM") or shutil.which("chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=_QUIET)
+        yield playwright.chromium.launch(executable_path=path, args=[*_QUIET, *flags])
 
 
 def write_notebook(path, *cells):

@@ -3,6 +3,7 @@
 import pytest
 
 from agentwidget import AgentError, Approve, Edit, Reject, Respond
+from tests.standins import langgraph_template, shop_script
 from tests.standins.stage import MODES, REJOINABLE, TEMPLATES
 from tests.widget.page import Refused, page_of
 
@@ -237,3 +238,17 @@ def test_always_allow_covers_one_tool_and_yields_to_the_policy(start, connect):
     assert decisions == [Approve(), Reject()]
     session.ask("mixed")
     assert [call.name for call in session.pending] == ["delete_account"]
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_the_message_that_paused_is_shown_and_counted_once(start, connect, monkeypatch, mode):
+    steps = [
+        shop_script.Step(["I will refund it."], [shop_script.REFUND]),
+        shop_script.Step(["Done."]),
+    ]
+    monkeypatch.setattr(langgraph_template, "next_step", lambda _, done, __: steps[len(done)])
+    session = connect(start("langgraph"), mode=mode)
+    paused = session.ask("refund").tokens
+    turn = session.resume([Edit({"amount": 10})])
+    assert turn.text == "I will refund it.\n\nDone."
+    assert turn.tokens.input == 2 * paused.input

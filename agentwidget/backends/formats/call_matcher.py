@@ -30,6 +30,10 @@ class CallMatcher:
             if not call.is_question:
                 self._open[made.id] = made
 
+    def is_carried(self, id: str | None) -> bool:
+        """Whether an earlier run made the call, and it still has no result."""
+        return id in self._carried and id in self._open
+
     def call(self, id: str | None, name: str, arguments: Any) -> Iterator[ev.Event]:
         if not id:
             yield from self.settle()

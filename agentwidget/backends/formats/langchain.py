@@ -29,13 +29,15 @@ class LangChainReader:
         yield from self.calls.settle()
 
     def answer(self, message: dict[str, Any]) -> Iterator[ev.Event]:
-        id = text_at(message, "id")
+        id, calls = text_at(message, "id"), items(message, "tool_calls")
+        if any(self.calls.is_carried(text_at(call, "id")) for call in calls):
+            message = {}  # A resumed graph repeats the message that paused, text and tokens too.
         if thought := text_at(message, "additional_kwargs", "reasoning_content"):
             yield ev.ReasoningDone(thought, id)
         if content := message.get("content"):
             yield from self.calls.settle()
             yield from self.splitter.message(content, id, text_at(message, "name"))
-        for call in items(message, "tool_calls"):
+        for call in calls:
             name = text_at(call, "name") or "tool"
             yield from self.calls.call(text_at(call, "id"), name, arguments_of(dig(call, "args")))
         if usage := tokens_used(message.get("usage_metadata")):
