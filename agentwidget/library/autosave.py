@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import os
 import time
 import uuid
@@ -34,6 +35,12 @@ def place() -> str:
     return os.environ.get("JPY_SESSION_NAME") or os.path.realpath(".")
 
 
+def prepare() -> None:
+    """Load what the first write needs, so that the first prompt does not wait for that."""
+    for name in ("platformdirs", "portalocker"):
+        importlib.import_module(name)
+
+
 def autosave_of(controller: Controller) -> Autosave:
     """There is one for each session, however many widgets show it."""
     if controller not in _by_controller:
@@ -57,11 +64,16 @@ class Autosave:
         self._journal: Journal | None = None
         self._default_folder: Path | None = None
         self._written = 0
-        self._is_subscribed = self._is_on = self._is_due = self._is_running = self._acts_now = False
+        self._is_subscribed = self._is_on = self._is_due = self._acts_now = False
 
     @property
     def path(self) -> Path | None:
         return self._journal.path if self._journal else None
+
+    @property
+    def _is_running(self) -> bool:
+        active = self._controller.snapshot().conversation.active
+        return active is not None and active.status == "running"
 
     def resume(self, journal: Journal, written: int) -> None:
         """Go on in the journal that the session was opened from, which has this many entries."""
@@ -135,12 +147,8 @@ class Autosave:
     def _write(self, journal: Journal) -> None:
         if not (entries := self._controller.log_for_copy(self._written)):
             return
-        kinds = [type(event) for _, _, event in entries if type(event) is not ev.TextDelta]
-        for kind in kinds:
-            if kind in (ev.Started, ev.Rejoining, ev.Ended):
-                self._is_running = kind is not ev.Ended
         try:
-            if _ACTS.isdisjoint(kinds):
+            if _ACTS.isdisjoint(type(event) for _, _, event in entries):
                 journal.append(*entries)
             else:
                 journal.commit(entries)

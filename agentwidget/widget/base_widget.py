@@ -16,6 +16,7 @@ from IPython.display import display
 
 from ..conversation.errors import AgentError, UsageError
 from ..jobs import start_thread
+from ..library import autosave
 from ..session.session import Session
 from ..transport.json_access import text_at
 from ..workspace.visitor import visitor_token
@@ -82,7 +83,7 @@ class BaseWidget(anywidget.AnyWidget):
     def _prepare(self) -> None:
         self._is_open = False
         self._ipython: Any = get_ipython()
-        self._scheduler = FlushScheduler(self._flush, self._settle)
+        self._scheduler = FlushScheduler(self._flush, self._flush_text, self._rest)
         self._copy: StaticCopy = StaticCopy()
         self._outcomes: dict[str, Reply] = {}
         self._status_lock = threading.RLock()
@@ -153,8 +154,10 @@ class BaseWidget(anywidget.AnyWidget):
             super().close()
 
     def _add(self, session: Session, *, is_owned: bool) -> Pane:
-        pane = Pane(session, self._scheduler.wake, is_owned=is_owned)
+        pane = Pane(session, self._scheduler, is_owned=is_owned)
         self._panes.append(pane)
+        if self._is_open:
+            pane.controller.title = self.title
         self._owned += [pane] if is_owned else []
         self._keeper.keep(pane)
         return pane
@@ -207,16 +210,26 @@ class BaseWidget(anywidget.AnyWidget):
 
     def _flush(self) -> None:
         if self._is_open:
-            for pane in self._panes:
-                pane.controller.title = self.title
             self._publisher.flush()
             self._keeper.flush()
             with self._status_lock:
                 statuses = {status_of(pane.controller.snapshot()) for pane in self._shown()}
                 self.set_trait("status", min(statuses, key=_STATUSES.index, default="idle"))
 
+    def _flush_text(self) -> None:
+        if self._is_open:
+            self._publisher.flush_text()
+
+    def _rest(self) -> None:
+        """The page has been drawn, so there is time to load what the first turn would wait for."""
+        self._settle()
+        if self._keeper.is_on:
+            autosave.prepare()
+
     @traitlets.observe("title")
     def _retitle(self, _change: object) -> None:
+        for pane in self._panes:
+            pane.controller.title = self.title
         self._settled_at = -1
         self._settle()
 
@@ -229,7 +242,7 @@ class BaseWidget(anywidget.AnyWidget):
             if self._settled_at != self._publisher.position:
                 self._settled_at = self._publisher.position
                 snapshot = self._saveable_snapshot(self.static_copy)
-                self._publisher.in_context(lambda: self.set_trait("_snapshot", snapshot))
+                self._publisher.in_context(self.set_trait, "_snapshot", snapshot)
                 self._copy.update(self._panes)
                 self._publisher.in_context(self._tell_copy_version)
 

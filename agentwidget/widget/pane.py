@@ -5,13 +5,14 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Iterator
 
+from ..conversation import events as ev
 from ..conversation.file import File
 from ..conversation.state import TurnState
-from ..session.event_store import Listener
 from ..session.session import Session, controller_of
 from .file_view import picture_view
+from .flush_scheduler import FlushScheduler
 from .patch_stream import as_json
-from .protocol import AddBytes, AddTurn, Patch, SetAgent, SetPane, TurnView
+from .protocol import AddBytes, AddTurn, PanePatch, Patch, SetAgent, SetPane, TurnView
 from .turn_differ import TurnDiffer
 from .views import agent_view
 
@@ -19,6 +20,7 @@ _PAGE_TURNS = 10
 _PAGE_CHARS = 150_000
 _UNASKED_BYTES = 3_000_000
 """How much of new pictures goes with one set of patches. The page asks for the rest."""
+_DELTAS = (ev.TextDelta, ev.ReasoningDelta)
 _keys = itertools.count(1)
 
 
@@ -29,13 +31,14 @@ class Pane:
         key: Commands name it, so that a late click cannot land in another conversation.
     """
 
-    def __init__(self, session: Session, wake: Listener, *, is_owned: bool) -> None:
+    def __init__(self, session: Session, scheduler: FlushScheduler, *, is_owned: bool) -> None:
         self.key = next(_keys)
         self.session = session
         self.exports: dict[str, str] = {}
         """By format, while the page fetches them."""
+        self._scheduler = scheduler
         self.controller = controller_of(session)
-        self.detach = self.controller.subscribe(wake)
+        self.detach = self.controller.subscribe(self._notice)
         # A saved conversation contacts nothing until someone continues it.
         if is_owned or not self.controller.snapshot().conversation.turns:
             self.controller.open()
@@ -77,10 +80,24 @@ class Pane:
         added = map(self._view, range(known, len(turns)))
         return [*patches, *(AddTurn(self.key, view.head, view.parts) for view in added)]
 
+    def new_text(self) -> list[PanePatch]:
+        """The `changes` that deltas have made. If more has changed, a full flush will follow."""
+        job = self.controller.job
+        if job is None or (differ := self._differs.get(job.turn)) is None:
+            return []
+        turn = self.controller.turn(job.turn)
+        return differ.changes(turn, is_text_only=True) if self._scheduler.is_text_only else []
+
     def file(self, digest: str) -> File | None:
         """One of the conversation's files. Any thread may ask."""
         files = _files_of(reversed(self.controller.snapshot().conversation.turns))
         return next((file for file in files if file.digest == digest), None)
+
+    def _notice(self, event: ev.Output | None) -> None:
+        is_text = type(event) in _DELTAS
+        if job := self.controller.job:
+            job.context.may_wait_for_frame = is_text and job.events is None
+        self._scheduler.wake(for_text=is_text)
 
     def _new_pictures(self, turns: Iterable[TurnState]) -> Iterator[AddBytes]:
         room = _UNASKED_BYTES

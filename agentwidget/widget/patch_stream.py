@@ -15,12 +15,13 @@ from .protocol import Message, Patch
 _PIECE_CHARS = 250_000
 _KEPT_CHARS = 1_000_000
 _KEPT_PIECES = 5_000
-_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def as_json(value: object) -> str:
-    # Half an emoji becomes its JSON escape, and the page joins the halves.
-    return _encode(msgspec.to_builtins(value)).encode("utf-8", "backslashreplace").decode()
+    try:
+        return msgspec.json.encode(value).decode()
+    except UnicodeError:  # Half an emoji goes as its JSON escape, and the page joins the halves.
+        return json.dumps(msgspec.to_builtins(value))
 
 
 class PatchStream:

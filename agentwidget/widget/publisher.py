@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextvars
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
@@ -30,9 +30,7 @@ class Publisher:
         visible: Callable[[Patch], Patch],
     ) -> None:
         self.lock = threading.RLock()
-        self._stream = PatchStream(
-            lambda message: self.in_context(lambda: send(msgspec.to_builtins(message)))
-        )
+        self._stream = PatchStream(lambda each: self.in_context(send, msgspec.to_builtins(each)))
         self._shown = shown
         self._shell = shell
         self._visible = visible
@@ -52,8 +50,8 @@ class Publisher:
         """
         self._context = contextvars.copy_context()
 
-    def in_context(self, work: Callable[[], object]) -> None:
-        (self._context or contextvars.copy_context()).copy().run(work)
+    def in_context(self, work: Callable[..., object], *arguments: object) -> None:
+        (self._context or contextvars.copy_context()).copy().run(work, *arguments)
 
     def flush(self, *replies: Patch) -> None:
         with self.lock:
@@ -68,6 +66,11 @@ class Publisher:
                 patches.append(shell)
             if patches or replies:
                 self._write([*patches, *replies])
+
+    def flush_text(self) -> None:
+        with self.lock:
+            if patches := [patch for pane in self._told_panes for patch in pane.new_text()]:
+                self._write(patches)
 
     def send_earlier(self, pane: Pane, before: int, to: int | None) -> None:
         with self.lock:  # Held throughout, or a patch to these turns could overtake them.
@@ -88,7 +91,7 @@ class Publisher:
             fits = len(text) <= _SNAPSHOT_CHARS
             return msgspec.to_builtins(Message(None, self.position, text)) if fits else None
 
-    def _write(self, patches: list[Patch], *, afresh: bool = False) -> None:
+    def _write(self, patches: Iterable[Patch], *, afresh: bool = False) -> None:
         self._stream.write(list(map(self._visible, patches)), afresh=afresh)
 
     def _everything(self) -> list[Patch]:

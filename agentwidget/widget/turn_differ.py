@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from ..conversation.parts import Artifact, Call, Text
 from ..conversation.state import TurnState
 from ..render.display import call_state
@@ -32,30 +30,39 @@ class TurnDiffer:
         self._turn = turn
         self.view = TurnView(head_view(turn), [_part_view(part, turn) for part in turn.parts])
 
-    def changes(self, turn: TurnState) -> Iterator[PanePatch]:
-        """The patches that bring the page's copy up to this state of the turn."""
+    def changes(self, turn: TurnState, *, is_text_only: bool = False) -> list[PanePatch]:
+        """The patches that bring the page's copy up to this state of the turn.
+
+        If only deltas have come, calls stay as they are, and so does all of the head but its count.
+        """
         if turn is self._turn:
-            return
+            return []
+        patches: list[PanePatch] = []
         told, views = self._turn.parts, self.view.parts[: len(turn.parts)]
         for index, part in enumerate(turn.parts):
             old = views[index] if index < len(told) else None
-            state = old.state if isinstance(old, CallPart) else None
-            if (
-                old
-                and part is told[index]
-                and (not isinstance(part, Call) or state == call_state(part, turn))
-            ):
+            if old and part is told[index] and (is_text_only or _has_state(old, part, turn)):
                 continue
             views[index : index + 1] = [new := _part_view(part, turn)]
             if new == old:
                 continue
             if isinstance(old, TextPart) and isinstance(new, TextPart) and _extends(new, old):
-                yield Append(self._pane, turn.index, index, new.text[len(old.text) :], new.done)
+                added = new.text[len(old.text) :]
+                patches.append(Append(self._pane, turn.index, index, added, new.done))
             else:
-                yield SetPart(self._pane, turn.index, index, new)
-        if (head := head_view(turn)) != self.view.head:
-            yield SetHead(self._pane, turn.index, head)
+                patches.append(SetPart(self._pane, turn.index, index, new))
+        head = self.view.head
+        if not (is_text_only and len(views) == len(told)) and head != (head := head_view(turn)):
+            patches.append(SetHead(self._pane, turn.index, head))
         self._turn, self.view = turn, TurnView(head, views)
+        return patches
+
+
+def _has_state(view: Part, part: object, turn: TurnState) -> bool:
+    """A call's state also depends on its turn's."""
+    if isinstance(view, CallPart) and isinstance(part, Call):
+        return view.state == call_state(part, turn)
+    return True
 
 
 def _part_view(part: Text | Call | Artifact, turn: TurnState) -> Part:
