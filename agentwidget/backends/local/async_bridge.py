@@ -6,16 +6,22 @@ import asyncio
 import contextlib
 import queue
 import threading
-import time
-from collections.abc import AsyncIterable, Callable, Coroutine, Iterator
+from collections import deque
+from collections.abc import AsyncIterable, Awaitable, Callable, Coroutine, Iterator
 from concurrent import futures
 from typing import Any
 
+from ...conversation.events import ToolCalled
 from ...forks import renew_in_children
 from ...private_api import running_module
+from ...transport.pacing import until_next_frame
 from ...transport.run_context import RunContext
+from .text_runs import TextRuns
 
-_GATHER_S = 0.002
+Relay = Callable[[Any], bool]
+"""Passes a piece on to the worker thread. It gives False once no more are wanted."""
+
+_GATHER_S = 0.01
 _START_S = 0.05
 _MOST_THREADS = 256
 _NAME = "agentwidget-async"
@@ -90,28 +96,51 @@ _loops = _Loops()
 
 def awaited(source: AsyncIterable[Any], context: RunContext) -> Iterator[Any]:
     """What an async iterator yields, until it ends or the work is stopped."""
-    pieces: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    left = threading.Event()
 
-    async def pump() -> None:
+    async def pump(relay: Relay) -> None:
+        async for piece in source:
+            if not relay(piece):  # Cancelling misses one that never awaits.
+                return
+
+    return relayed(pump, context)
+
+
+def relayed(work: Callable[[Relay], Awaitable[None]], context: RunContext) -> Iterator[Any]:
+    """Runs the work on a loop, and gives what it passes to its relay."""
+    pieces: deque[Any] = deque()
+    wakes: queue.SimpleQueue[object] = queue.SimpleQueue()
+    is_waiting = is_left = False
+
+    def relay(piece: Any) -> bool:
+        nonlocal is_waiting
+        pieces.append(piece)
+        if is_waiting or type(piece) is ToolCalled:  # A call is timed from when it is taken.
+            is_waiting = False
+            wakes.put(None)
+        return not (is_left or context.stopped)
+
+    async def run() -> None:
         try:
-            async for piece in source:
-                if left.is_set() or context.stopped:  # Cancelling misses one that never awaits.
-                    return
-                pieces.put(piece)
+            await work(relay)
         except (SystemExit, KeyboardInterrupt) as error:  # These would end the shared loop.
             raise RuntimeError(repr(error)) from error
 
-    task = _loops.start(pump, context)
-    task.add_done_callback(pieces.put)
+    task, runs = _loops.start(run, context), TextRuns()
+    task.add_done_callback(wakes.put)
     try:
         with context.interruptible(task.cancel):
-            while (piece := pieces.get()) is not task:
-                yield piece
-                if pieces.empty():
-                    time.sleep(_GATHER_S)  # Waking for every token costs more than the token.
+            while not (is_done := task.done()) or pieces:
+                is_waiting = True
+                if not (pieces or is_done):
+                    wakes.get()
+                is_waiting = False
+                yield from runs.joined([pieces.popleft() for _ in range(len(pieces))])
+                if not task.done():  # Waking for every token costs more than the token.
+                    seconds = until_next_frame() if context.may_wait_for_frame else _GATHER_S
+                    with contextlib.suppress(queue.Empty):
+                        wakes.get(timeout=seconds)
         context.check()
         task.result()
     finally:
-        left.set()
+        is_left = True
         task.cancel()

@@ -6,13 +6,13 @@ import copy
 import inspect
 import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Generator, Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 from ...conversation import events as ev
-from ...conversation.errors import RunFailed
+from ...conversation.errors import AgentError, RunFailed
 from ...transport.run_context import Stopped
 from ..base import Request
 from ..formats.history import function_messages
@@ -70,7 +70,7 @@ def call_agent(agent: Callable[[], Any], request: Request) -> Iterator[ev.Output
 
 def pieces_of(agent: Callable[[], Any], request: Request) -> Generator[Any, None, None]:
     """What the agent returns or yields, whether it is plain or async."""
-    try:
+    with agent_errors():
         result = agent()
         if inspect.isawaitable(result):
             (result,) = awaited(_once(result), request.context)
@@ -82,7 +82,14 @@ def pieces_of(agent: Callable[[], Any], request: Request) -> Generator[Any, None
             raise not_an_answer(result)
         else:
             yield result
-    except (Stopped, RunFailed):
+
+
+@contextmanager
+def agent_errors(passed: type[AgentError] = RunFailed) -> Iterator[None]:
+    """Words an error as a fault in the agent's code, unless it is of the kind that is `passed`."""
+    try:
+        yield
+    except (Stopped, passed):
         raise
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]

@@ -211,11 +211,10 @@ class _Run(sdk_run.SdkRun):
 
         self.has_begun = True
         self.count(self._usage)
-        stream = read()
         if handler := self._agent.event_stream_handler:
-            await handler(context, stream)
-        async for _ in stream:
-            pass
+            await handler(context, read())
+        async for event in events:
+            self._read(event)
 
     def _read(self, event: Any) -> None:
         match event.event_kind:

@@ -9,8 +9,7 @@ import inspect
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
-from contextlib import closing
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from typing import Any, TypeVar, get_origin
 
 from ...conversation import events as ev
@@ -23,7 +22,8 @@ from ..base import Request
 from ..file_parts import PartWriter
 from ..formats.history import chat_messages
 from ..formats.returned_files import Returned, returned_in_framework
-from .function_call import pieces_of
+from .async_bridge import Relay, relayed
+from .function_call import agent_errors
 from .pieces import file_of
 
 _START_OVER = "Open the file with the agent that paused, or start a new conversation."
@@ -36,7 +36,7 @@ class SdkRun(ABC):
         self.request = request
         self._label = next((part.agent for part in request.turn.parts[::-1]), None) or name
         self.unanswered = {call.id for call in request.turn.tool_calls if not call.returned}
-        self._queue: asyncio.Queue[Any] = asyncio.Queue()
+        self._relay: Relay
         self._last_message: ev.TextDone | None = None
         """It is held back, since it may turn out to be a structured output's raw JSON."""
         self._after_message: list[ev.Output] = []
@@ -79,8 +79,8 @@ class SdkRun(ABC):
             if found := self.results.get(event.id):
                 *stored, event = found.events(event)
                 for each in stored:
-                    self._queue.put_nowait(each)
-        self._queue.put_nowait(event)
+                    self._relay(each)
+        self._relay(event)
 
     def note_result(self, id: str, value: Any) -> Returned | None:
         """Call it with what a tool returned. Gives that as a result with files, if it has any."""
@@ -135,37 +135,21 @@ class SdkRun(ABC):
     def release(self) -> None:
         """Let the last message stand as it is."""
         if self._last_message:
-            self._queue.put_nowait(self._last_message)
+            self._relay(self._last_message)
             self._last_message = None
         while self._after_message:
-            self._queue.put_nowait(self._after_message.pop(0))
+            self._relay(self._after_message.pop(0))
 
     def _events_of(self, step: Callable[[], Awaitable[None]]) -> Iterator[ev.Output]:
-        with closing(pieces_of(lambda: self._said_by(step), self.request)) as pieces:
-            for piece in pieces:
-                if isinstance(piece, AgentError):
-                    raise piece
-                yield piece
+        async def work(relay: Relay) -> None:
+            self._relay = relay
+            try:
+                await step()
+            finally:
+                self.release()
 
-    async def _said_by(self, step: Callable[[], Awaitable[None]]) -> AsyncIterator[Any]:
-        task = asyncio.ensure_future(_without_exit(step))
-        task.add_done_callback(lambda _: self.release())
-        task.add_done_callback(self._queue.put_nowait)
-        if reader := asyncio.current_task():  # It may end without closing this generator.
-            reader.add_done_callback(lambda _: task.cancel())
-        while (event := await self._queue.get()) is not task:
-            yield event
-        try:
-            task.result()
-        except AgentError as error:
-            yield error  # Raised here, it would be worded as a fault in the agent's code.
-
-
-async def _without_exit(step: Callable[[], Awaitable[None]]) -> None:
-    try:
-        await step()
-    except (SystemExit, KeyboardInterrupt) as error:  # These would end the shared loop.
-        raise RuntimeError(repr(error)) from error
+        with agent_errors(AgentError):
+            yield from relayed(work, self.request.context)
 
 
 def require_version(package: str, installed: str, lowest: tuple[int, int]) -> None:
