@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import inspect
-import itertools
 import traceback
 from collections.abc import Iterator
 from typing import Any, get_args, get_origin, get_type_hints
@@ -18,17 +17,22 @@ import msgspec
 from ...conversation import events as ev
 from ...conversation.decisions import Approve, Reject
 from ...conversation.errors import AgentError, RunFailed, UsageError
-from ...conversation.file import File
 from ...conversation.parts import as_text
 from ...private_api import handoff_target
 from ..base import Address, Request
 from ..file_parts import prompt_content, responses_part
-from ..formats.common_fields import arguments_of
 from ..formats.file_limits import RESPONSES_MODEL
 from ..formats.responses_reader import ResponsesReader
-from ..formats.tool_results import pictures_message
 from . import sdk_run
 from .function import is_a, kernel_address
+from .openai_items import (
+    approval_for,
+    items_from,
+    last_prompt,
+    normalized,
+    with_files,
+    without_context,
+)
 
 _KEY = "openai_agents"
 _LOWEST = (0, 20)
@@ -87,7 +91,7 @@ class _Run(sdk_run.SdkRun):
             saved = sdk_run.saved_in(turn, _KEY)
             items = saved.get("items")
             if not isinstance(items, list):
-                items = _items(sdk_run.retold(turn, request, responses_part))
+                items = items_from(sdk_run.retold(turn, request, responses_part))
             history += items
             self._start = self._team.get(str(saved.get("agent")), self._start)
         self._history = msgspec.to_builtins(history)  # A copy, which a handoff's filter may change.
@@ -105,7 +109,7 @@ class _Run(sdk_run.SdkRun):
                 pause["original_input"][:0] = self._history
             self._start = self._team[saved["start"]]
             state = await RunState.from_json(self._start, pause, context_override=self._context)
-            waiting = [(item, _approval(item)) for item in state.get_interruptions()]
+            waiting = [(item, approval_for(item)) for item in state.get_interruptions()]
         except Exception as error:
             raise sdk_run.unreadable(f"{type(error).__name__}: {error}") from error
         decided = self.request.decided
@@ -183,8 +187,7 @@ class _Run(sdk_run.SdkRun):
         if call.agent is not self._result.current_agent:
             self.speak_as(call.agent.name)
             items = call.model_data.input
-            prompts = [at for at, item in enumerate(items) if item.get("role") == "user"]
-            for item in items[max(prompts, default=0) :]:
+            for item in items[last_prompt(items) :]:
                 kind, id = item.get("type"), item.get("call_id")
                 is_new_result = kind == "function_call_output" and id in self.unanswered
                 if is_new_result or (kind == "function_call" and id not in self._shown):
@@ -194,29 +197,11 @@ class _Run(sdk_run.SdkRun):
             is_chat = not isinstance(model := call.agent.model, str | None) and not is_a(
                 model, "agents", "OpenAIResponsesModel"
             )
-            call.model_data.input = self._readable(call.model_data.input, is_chat=is_chat)
+            call.model_data.input = with_files(call.model_data.input, self.results, is_chat=is_chat)
         return call.model_data
 
-    def _readable(self, items: list[Any], *, is_chat: bool = False) -> list[Any]:
-        """With this turn's tables and pictures in the place of the SDK's `str` of them.
-
-        For chat completions the SDK drops a result's pictures, so they follow in a message.
-        """
-        prompts = [at for at, item in enumerate(items) if item.get("role") == "user"]
-        start = max(prompts, default=0)
-        readable = items[:start]
-        for are_results, group in itertools.groupby(items[start:], _is_result):
-            files: list[File] = []
-            for item in group:
-                if are_results and (found := self.results.get(item["call_id"])):
-                    item = item | {"output": found.content(responses_part)}
-                    files += found.files
-                readable.append(item)
-            readable += pictures_message(files, responses_part) if is_chat else ()
-        return readable
-
     def _finish(self, result: Any) -> None:
-        waiting = [(item.agent.name, _approval(item)) for item in result.interruptions]
+        waiting = [(item.agent.name, approval_for(item)) for item in result.interruptions]
         if not waiting:
             self.conclude(result.final_output)
         for call in self.request.decided:
@@ -225,15 +210,15 @@ class _Run(sdk_run.SdkRun):
                 self.say(ev.ToolReturned(call.id, f"{word}. No result was reported."))
         if not waiting:
             added = [i.to_input_item() for i in result.new_items if i.type != "tool_approval_item"]
-            self._save(items=sdk_run.jsonable(self._readable([self._prompt, *added])))
+            self._save(items=sdk_run.jsonable(with_files([self._prompt, *added], self.results)))
             if self._reader.failure:
                 raise self._reader.failure
             return
         pause = sdk_run.jsonable(
-            _without_context(result.to_state().to_json(context_serializer=lambda _: {}))
+            without_context(result.to_state().to_json(context_serializer=lambda _: {}))
         )
         given, known = pause["original_input"], len(self._history)
-        if follows := list(map(_normal, given[:known])) == list(map(_normal, self._history)):
+        if follows := list(map(normalized, given[:known])) == list(map(normalized, self._history)):
             del given[:known]
         self._save(pause=pause, follows_history=follows, start=self._start.name)
         for name, asked in waiting:
@@ -273,10 +258,6 @@ class _Run(sdk_run.SdkRun):
         )
 
 
-def _is_result(item: dict[str, Any]) -> bool:
-    return item.get("type") == "function_call_output"
-
-
 def _place_of(error: Exception) -> str:
     return traceback.extract_tb(error.__traceback__)[-1].name
 
@@ -304,46 +285,3 @@ def _context_type(team: list[Any]) -> Any:
                 if RunContextWrapper in getattr(get_origin(hint), "__mro__", ()):
                     hints.append(hint)
     return next((kind for hint in hints for kind in get_args(hint) if kind is not Any), None)
-
-
-def _approval(item: Any) -> ev.ApprovalRequested:
-    """The request to show, read as the call itself is, so that the two are taken for one."""
-    raw = sdk_run.jsonable(item.raw_item)
-    call: Any = next(iter(ResponsesReader().item(raw)))
-    if not isinstance(call, ev.ToolCalled | ev.ApprovalRequested):
-        call = ev.ToolCalled(
-            raw.get("call_id") or raw["id"], item.name, arguments_of(item.arguments)
-        )
-    about = getattr(call, "description", None)
-    return ev.ApprovalRequested(call.id, call.name, call.arguments, ("approve", "reject"), about)
-
-
-def _items(messages: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-    for message in messages:
-        if message["role"] == "tool":
-            id, output = message["tool_call_id"], message["content"]
-            yield {"type": "function_call_output", "call_id": id, "output": output}
-        elif calls := message.get("tool_calls"):
-            yield from (
-                {"type": "function_call", "call_id": c["id"], **c["function"]} for c in calls
-            )
-        else:
-            yield message
-
-
-def _normal(item: dict[str, Any]) -> dict[str, Any]:
-    """Without the differences that the SDK makes when it saves an item."""
-    if isinstance(text := item.get("content"), str):
-        item = item | {"content": [{"type": "output_text", "text": text}]}
-    return item | {"status": None}
-
-
-def _without_context(value: Any) -> Any:
-    """Each agent that is paused inside a tool has a state of its own, with another copy."""
-    if isinstance(value, list):
-        return [_without_context(member) for member in value]
-    if not isinstance(value, dict):
-        return value
-    if "$schemaVersion" in value:
-        value = value | {"context": value["context"] | {"context": None, "context_meta": None}}
-    return {name: _without_context(member) for name, member in value.items()}

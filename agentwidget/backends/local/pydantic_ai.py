@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import functools
 import inspect
 import uuid
 from collections.abc import AsyncIterable, AsyncIterator, Iterator
@@ -18,16 +17,16 @@ from ...conversation import events as ev
 from ...conversation.decisions import DECISION_TYPES, Approve, Edit, Reject, Respond
 from ...conversation.embedded_files import files_in, named_file
 from ...conversation.errors import AgentError, RunFailed, UsageError
-from ...conversation.file import File
 from ...conversation.parts import as_text
 from ...conversation.state import TurnState
 from ..base import Address, Request
-from ..file_parts import LINKED_PICTURE, prompt_content, url_of
-from ..formats.common_fields import arguments_of
+from ..file_parts import prompt_content
 from ..formats.file_limits import ANY_MODEL
 from ..formats.returned_files import Returned
 from . import sdk_run
 from .function import is_a, kernel_address
+from .pydantic_messages import call_in, content_part, dumped, model_message
+from .pydantic_models import with_streaming_model
 
 _KEY = "pydantic_ai"
 _LOWEST = (1, 100)
@@ -107,7 +106,7 @@ class _Run(sdk_run.SdkRun):
                 return list(ModelMessagesTypeAdapter.validate_python(saved["messages"]))
             except ValueError:  # Another release wrote it.
                 pass
-        return list(map(_message, sdk_run.retold(turn, self.request, _part)))
+        return list(map(model_message, sdk_run.retold(turn, self.request, content_part)))
 
     def _decisions(self, history: list[Any], pause: dict[str, Any]) -> Any:
         from pydantic_ai import DeferredToolRequests, ToolApproved, ToolDenied
@@ -116,7 +115,7 @@ class _Run(sdk_run.SdkRun):
         ids = {call.id for call in decided}
         last = [message for message in history if message.kind == "response"][-1]
         waiting = [part for part in last.tool_calls if part.tool_call_id in ids]
-        sdk_run.require_shown(decided, [_call(part) for part in waiting])
+        sdk_run.require_shown(decided, [call_in(part) for part in waiting])
         approvals, answers = {}, {}
         for call in decided:
             match call.decision:
@@ -150,7 +149,7 @@ class _Run(sdk_run.SdkRun):
             raise
         finally:
             self.count(self._usage)
-        state = {"messages": self._earlier_in_turn + _dumped(result.new_messages())}
+        state = {"messages": self._earlier_in_turn + dumped(result.new_messages())}
         if not isinstance(output := result.output, DeferredToolRequests):
             self.say(ev.StateSaved({_KEY: state}))
             if is_a(output, "pydantic_ai", "BinaryContent"):
@@ -163,14 +162,14 @@ class _Run(sdk_run.SdkRun):
         for kind, allowed in _ALLOWED.items():
             for part in getattr(output, kind):
                 about = _described(metadata.get(part.tool_call_id) or {}, kind)
-                self.say(ev.ApprovalRequested(*_call(part), allowed, about))
+                self.say(ev.ApprovalRequested(*call_in(part), allowed, about))
 
     async def _run(self, output_type: Any) -> Any:
         from pydantic_ai.capabilities import Hooks
 
-        hooks = Hooks(tool_execute=self._around_tool, before_model_request=_with_streaming_model)
+        hooks = Hooks(tool_execute=self._around_tool, before_model_request=with_streaming_model)
         return await self._agent.run(
-            None if self.request.decided else prompt_content(self.request.turn, _part),
+            None if self.request.decided else prompt_content(self.request.turn, content_part),
             output_type=output_type,
             message_history=self._history,
             deferred_tool_results=self._results,
@@ -195,11 +194,11 @@ class _Run(sdk_run.SdkRun):
             if part.part_kind in ("tool-call", "tool-return", "retry-prompt") and part.tool_name:
                 part = dataclasses.replace(part, tool_call_id=f"{run_id}/{part.tool_call_id}")
                 if part.part_kind == "tool-call":
-                    self.say(ev.ToolCalled(*_call(part)))
+                    self.say(ev.ToolCalled(*call_in(part)))
                 else:
                     self._returned(part)
         found = self.note_result(call.tool_call_id, result)
-        return found.content(_part) if found else result
+        return found.content(content_part) if found else result
 
     async def _handle(self, context: Any, events: AsyncIterable[Any]) -> None:
         """It takes the place of the agent's own handler, so it passes each event on to that."""
@@ -211,10 +210,11 @@ class _Run(sdk_run.SdkRun):
 
         self.has_begun = True
         self.count(self._usage)
+        stream = read()
         if handler := self._agent.event_stream_handler:
-            await handler(context, read())
-        async for event in events:
-            self._read(event)
+            await handler(context, stream)
+        async for _ in stream:
+            pass
 
     def _read(self, event: Any) -> None:
         match event.event_kind:
@@ -234,7 +234,7 @@ class _Run(sdk_run.SdkRun):
             # A resumed run announces the calls of its pause again.
             case "function_tool_call" if self._has_answered:
                 self.speak_as(self._name)
-                self.say(ev.ToolCalled(*_call(event.part)))
+                self.say(ev.ToolCalled(*call_in(event.part)))
             case "function_tool_result" if event.tool_call_id in self.unanswered:
                 self._returned(event.part, getattr(event, "content", None))
             case "output_tool_call":  # The output is not made from the words before it.
@@ -259,7 +259,7 @@ class _Run(sdk_run.SdkRun):
         elif part.part_kind == "thinking" and part.content:
             self.say(ev.ReasoningDone(part.content, id))
         elif part.part_kind == "builtin-tool-call":
-            self.say(ev.ToolCalled(*_call(part), hosted=True))
+            self.say(ev.ToolCalled(*call_in(part), hosted=True))
 
     def _show(self, content: Any) -> None:
         self.show(named_file(None, content.media_type, content.data))
@@ -289,8 +289,11 @@ class _Run(sdk_run.SdkRun):
         return None
 
 
-def _call(part: Any) -> tuple[str, str, Any]:
-    return part.tool_call_id, part.tool_name, arguments_of(sdk_run.jsonable(part.args))
+def _described(metadata: dict[str, Any], kind: str) -> str | None:
+    """What the tool said when it deferred. The framework adds entries of its own."""
+    said = {name: value for name, value in metadata.items() if not name.startswith("pydantic_ai")}
+    lines = [_EXTERNAL] * (kind == "calls") + [f"{n}: {as_text(v)}" for n, v in said.items()]
+    return "\n".join(lines) or None
 
 
 def _delegate_of(agent: Any, tool: str) -> str:
@@ -304,90 +307,3 @@ def _delegate_of(agent: Any, tool: str) -> str:
             variables |= {**seen.globals, **seen.nonlocals}
     names = [v.name or n for n, v in variables.items() if is_a(v, "pydantic_ai", "AbstractAgent")]
     return str(names[0]) if len(names) == 1 else tool
-
-
-def _described(metadata: dict[str, Any], kind: str) -> str | None:
-    """What the tool said when it deferred. The framework adds entries of its own."""
-    said = {name: value for name, value in metadata.items() if not name.startswith("pydantic_ai")}
-    lines = [_EXTERNAL] * (kind == "calls") + [f"{n}: {as_text(v)}" for n, v in said.items()]
-    return "\n".join(lines) or None
-
-
-def _dumped(messages: list[Any]) -> list[Any]:
-    from pydantic_ai.messages import ModelMessagesTypeAdapter
-
-    kept = [
-        dataclasses.replace(
-            message,
-            instructions=None,
-            parts=[part for part in message.parts if not getattr(part, "dynamic_ref", None)],
-        )
-        if message.kind == "request"
-        else message
-        for message in messages
-    ]
-    return list(ModelMessagesTypeAdapter.dump_python(kept, mode="json", fallback=str))
-
-
-def _part(content: str | File) -> Any:
-    from pydantic_ai import BinaryContent, ImageUrl
-
-    if isinstance(content, str):
-        return content
-    if content.mime_type == LINKED_PICTURE:
-        return ImageUrl(url_of(content))
-    return BinaryContent(content.data, media_type=content.mime_type, identifier=content.name)
-
-
-def _message(chat: dict[str, Any]) -> Any:
-    from pydantic_ai import messages as m
-
-    if chat["role"] == "user":
-        return m.ModelRequest([m.UserPromptPart(chat["content"])])
-    if chat["role"] == "tool":
-        return m.ModelRequest(
-            [m.ToolReturnPart(chat["name"], chat["content"], chat["tool_call_id"])]
-        )
-    calls = [
-        m.ToolCallPart(call["function"]["name"], call["function"]["arguments"], call["id"])
-        for call in chat.get("tool_calls", ())
-    ]
-    return m.ModelResponse(calls or [m.TextPart(chat["content"])])
-
-
-async def _with_streaming_model(_: Any, request: Any) -> Any:
-    """The hook that lets a model which cannot stream answer in one piece."""
-    from pydantic_ai import models
-
-    if _can_stream(request.model) or not hasattr(models, "CompletedStreamedResponse"):
-        return request
-    return dataclasses.replace(request, model=_whole_model_class()(request.model))
-
-
-@functools.cache
-def _whole_model_class() -> Any:
-    from pydantic_ai.models import CompletedStreamedResponse
-    from pydantic_ai.models.wrapper import WrapperModel
-
-    class Whole(WrapperModel):  # type: ignore[misc]
-        """A model whose stream is its one whole answer."""
-
-        @contextlib.asynccontextmanager
-        async def request_stream(
-            self, messages: Any, settings: Any, parameters: Any, *_: Any, **__: Any
-        ) -> AsyncIterator[Any]:
-            response = await self.request(messages, settings, parameters)
-            yield CompletedStreamedResponse(
-                response, model_request_parameters=parameters, replay_events=True
-            )
-
-    return Whole
-
-
-def _can_stream(model: Any) -> bool:
-    from pydantic_ai.models import Model
-
-    if inner := getattr(model, "models", None) or getattr(model, "wrapped", None):
-        return all(map(_can_stream, inner if isinstance(inner, list) else [inner]))
-    has_method = type(model).request_stream is not Model.request_stream
-    return has_method and getattr(model, "stream_function", True) is not None
