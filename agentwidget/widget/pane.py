@@ -34,8 +34,6 @@ class Pane:
     def __init__(self, session: Session, scheduler: FlushScheduler, *, is_owned: bool) -> None:
         self.key = next(_keys)
         self.session = session
-        self.exports: dict[str, str] = {}
-        """By format, while the page fetches them."""
         self._scheduler = scheduler
         self.controller = controller_of(session)
         self.detach = self.controller.subscribe(self._notice)

@@ -18,8 +18,6 @@ from .protocol import HeldConversation, SettingsView
 
 _RUNS_THE_TOOL = ("approve", "edit")
 
-_PIECE_CHARS = 300_000
-
 
 def carry_out(command: rq.PaneCommand, controller: Controller) -> None:
     """It never waits for the agent."""
@@ -98,21 +96,11 @@ def answer(query: rq.PaneQuery, pane: Pane) -> object:
             return inspector.events(controller, query.turn, query.run, query.start)
         case rq.Export(format="test"):
             return pytest_file.exported_test(pane.session)
+        case rq.Export(format="html"):
+            return pane.session.to_html()
         case rq.Export():
-            return _export_piece(query, pane)
+            return pane.session.to_markdown()
     raise UsageError("This page is newer than the kernel's agentwidget. Run the cell again.")
-
-
-def _export_piece(query: rq.Export, pane: Pane) -> str:
-    """An export with files is too large for one message. An empty piece ends it."""
-    if query.piece == 0:
-        write = pane.session.to_html if query.format == "html" else pane.session.to_markdown
-        pane.exports[query.format] = write()
-    if (text := pane.exports.get(query.format)) is None:
-        raise UsageError("The export was interrupted. Try again.")
-    if not (piece := text[query.piece * _PIECE_CHARS : (query.piece + 1) * _PIECE_CHARS]):
-        pane.exports.pop(query.format, None)
-    return piece
 
 
 def _require_turn(request: rq.PaneCommand | rq.PaneQuery, controller: Controller) -> None:

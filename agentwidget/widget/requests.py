@@ -284,7 +284,6 @@ class Export(PaneQuery, frozen=True):
     """Asks for the conversation as a file."""
 
     format: Literal["markdown", "html", "test"]
-    piece: Count = 0
 
 
 class Timeline(PaneQuery, frozen=True):

@@ -102,10 +102,8 @@ def test_the_widgets_title_heads_its_exports():
 def test_a_large_export_reaches_the_page_in_pieces():
     with Page(chat := AgentChat(lambda messages: "Read.")) as page:
         chat.session.ask("Read it", files=[PDF + bytes(1_000_000)])
-        pieces = [page.request("export", format="html")]
-        while pieces[-1]:
-            pieces.append(page.request("export", format="html", piece=len(pieces)))
-        assert "".join(pieces) == chat.session.to_html() and max(map(len, pieces)) < 400_000
+        assert page.request("export", format="html") == chat.session.to_html()
+        assert page.longest_message < 400_000
 
 
 def test_a_formula_brings_its_font_to_the_export_only():

@@ -36,12 +36,14 @@ class Page:
 
     Attributes:
         patches: Every patch so far, replies included.
+        longest_message: The most characters that one message has had.
     """
 
     def __init__(self, widget):
         self.widget = widget
         self.shell = None
         self.patches = []
+        self.longest_message = 0
         self._panes = {}
         self._replies = {}
         self._position = None
@@ -159,6 +161,7 @@ class Page:
 
     def _take(self, message):
         after, to, text = message["after"], message["to"], message["text"]
+        self.longest_message = max(self.longest_message, len(text))
         if self._position is not None and to <= self._position:
             return
         if after is not None and after != self._position:
