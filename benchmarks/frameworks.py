@@ -3,7 +3,8 @@
     python -m benchmarks.frameworks
 
 Each model is a fake in this process that never waits, so all of the time is the framework's or
-ours. The own loops only join the text: they have no checkpointer and keep no history.
+ours. The own loops only join the text: they have no checkpointer and keep no history. Each
+ratio is the median of those of rounds in which all three ran in turn.
 """
 
 from __future__ import annotations
@@ -192,17 +193,19 @@ def row(name: str, work: Work, runs: int) -> str:
     each = contenders(*FRAMEWORKS[name](work))
     expected = work.texts * (work.calls + 1)
     _warm_up, *rounds = ([timed(run, expected) for run in each] for _ in range(runs + 1))
-    own, *ours = (
-        [statistics.median(column) for column in zip(*times, strict=True)]
-        for times in zip(*rounds, strict=True)
+    cpu = statistics.median(own[0] for own, *_ in rounds)
+    ratios = (
+        statistics.median(times[ours][clock] / times[0][clock] for times in rounds)
+        for ours in (1, 2)
+        for clock in (0, 1)
     )
-    ratios = [f"{time / base:.2f}" for times in ours for time, base in zip(times, own, strict=True)]
-    return f"| {name} | {work.label} | {own[0] * 1000:,.0f} | {' | '.join(ratios)} |"
+    cells = [name, work.label, f"{cpu * 1000:,.0f}", *(f"{ratio:.2f}" for ratio in ratios)]
+    return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("-n", "--runs", type=int, default=9)
+    parser.add_argument("-n", "--runs", type=int, default=5)
     parser.add_argument("-f", "--frameworks", nargs="+", choices=FRAMEWORKS, default=[*FRAMEWORKS])
     args = parser.parse_args()
     os.environ |= {"LANGSMITH_TRACING": "false", "LANGCHAIN_TRACING_V2": "false"}

@@ -1,5 +1,6 @@
 """What only the OpenAI Agents SDK has: handoffs, agents as tools, guardrails and its traces."""
 
+import asyncio
 import dataclasses
 import json
 
@@ -9,9 +10,10 @@ import pytest
 from agents import GuardrailFunctionOutput, tracing
 from agents.realtime import RealtimeAgent
 from agents.tracing.provider import DefaultTraceProvider
-from openai.types.responses import Response, ResponseCompletedEvent
+from openai.types.responses import Response, ResponseCompletedEvent, ResponseTextDeltaEvent
 
 from agentwidget import Approve, Reject, Session, errors, private_api
+from tests.standins.loopback import wait_until
 from tests.standins.shop_script import LOOKUP, REFUND, Step, next_step
 
 from .openai_agents_shop import shop_agent
@@ -230,6 +232,21 @@ class WholeModel(agents.Model):
         if not self.response.output:
             raise NotImplementedError
         yield ResponseCompletedEvent.construct(type="response.completed", response=self.response)
+
+
+def test_a_flood_of_deltas_is_shown_whole_while_the_model_stalls(connect):
+    words = [f"{number} " for number in range(500)]
+
+    class Stalling(WholeModel):
+        async def stream_response(self, *_, **__):
+            for word in words:
+                yield ResponseTextDeltaEvent.construct(
+                    type="response.output_text.delta", item_id="m", delta=word
+                )
+            await asyncio.Event().wait()
+
+    turn = connect(agents.Agent("a", model=Stalling())).start("hello")
+    wait_until(lambda: turn.text == "".join(words))
 
 
 def test_a_custom_model_names_its_agent(connect):

@@ -154,6 +154,11 @@ class Page:
             self.sync()
         return value
 
+    def hear_until(self, condition):
+        """Like `wait_until`, but it asks the kernel for nothing."""
+        while not condition():
+            self._read()
+
     def _read(self):
         self._take(self._comm.sent.get(timeout=_PATIENCE_S))
         while not self._comm.sent.empty():

@@ -33,6 +33,7 @@ from .openai_items import (
     with_files,
     without_context,
 )
+from .text_runs import TextBuffer
 
 _KEY = "openai_agents"
 _LOWEST = (0, 20)
@@ -80,6 +81,7 @@ class _Run(sdk_run.SdkRun):
         self._reader = ResponsesReader()
         self._has_responded = True
         """Whether the next event begins a response. A custom model may send only their ends."""
+        self._deltas = TextBuffer(self._read_delta)
         self._shown = {call.id for call in request.turn.tool_calls}
         self._prompt = {"role": "user", "content": prompt_content(request.turn, responses_part)}
 
@@ -152,21 +154,19 @@ class _Run(sdk_run.SdkRun):
                 raise failure from error
             raise
         finally:
+            self._deltas.flush()
             self.count(result.context_wrapper.usage)
             self._pass_on(self._reader.flush())
         self._finish(result)
 
     def _read(self, event: Any) -> None:
-        if event.type == "raw_response_event":
-            if (data := event.data).type == _TEXT_DELTA:  # Dumping costs more than all the rest.
-                frame = {"type": _TEXT_DELTA, "item_id": data.item_id, "delta": data.delta}
-            else:
-                frame = data.model_dump(mode="json", exclude_none=True, warnings=False)
-            if data.type == "response.created" or self._has_responded:
-                self._reader = ResponsesReader()  # Chat Completions gives every item one id.
-                self.speak_as(self._speaker.name)
-            self._has_responded = data.type == "response.completed"
-            self._pass_on(self._reader.frame(frame))
+        data = event.data if event.type == "raw_response_event" else None
+        if data is not None and data.type == _TEXT_DELTA and type(data.delta) is str:
+            self._deltas.add(data.delta, data.item_id)
+            return
+        self._deltas.flush()
+        if data is not None:
+            self._read_frame(data.model_dump(mode="json", exclude_none=True, warnings=False))
             return
         self.count(self._result.context_wrapper.usage)
         if event.type == "agent_updated_stream_event":
@@ -175,6 +175,16 @@ class _Run(sdk_run.SdkRun):
                 self._save()
         elif event.item.type in ("tool_call_output_item", "handoff_output_item"):
             self._pass_on(self._reader.item(sdk_run.jsonable(event.item.to_input_item())))
+
+    def _read_delta(self, text: str, id: Any) -> None:
+        self._read_frame({"type": _TEXT_DELTA, "item_id": id, "delta": text})
+
+    def _read_frame(self, frame: dict[str, Any]) -> None:
+        if frame.get("type") == "response.created" or self._has_responded:
+            self._reader = ResponsesReader()  # Chat Completions gives every item one id.
+            self.speak_as(self._speaker.name)
+        self._has_responded = frame.get("type") == "response.completed"
+        self._pass_on(self._reader.frame(frame))
 
     def _pass_on(self, events: Any) -> None:
         for event in events:
