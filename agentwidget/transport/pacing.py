@@ -6,8 +6,11 @@ import time
 
 from .run_context import RunContext
 
-FRAME_S = 1 / 30
-"""A page is sent one update in each frame. Every thread counts frames from the same zero."""
+FRAME_S = 1 / 27
+"""A page is sent one update in each frame. Every thread counts frames from the same zero.
+
+Most of streaming's CPU is Jupyter's cost for each message, and most of its delay is this wait.
+"""
 _TRICKLE_BYTES = 16_000
 """After a larger read, waiting would hold the server back."""
 
