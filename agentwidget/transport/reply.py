@@ -17,6 +17,7 @@ from ..conversation.errors import RunFailed
 from ..private_api import wrap_body_reader
 from .chunk_joiner import ChunkJoiner
 from .json_access import dig
+from .pacing import let_gather
 from .run_context import RunContext
 from .sse import server_events
 from .watchdog import watchdog
@@ -101,8 +102,8 @@ class Reply:
                 f"The answer is compressed as {encoding[:40]!r}, though only gzip was asked for. "
                 "Have the server, or the proxy before it, honour Accept-Encoding."
             )
-        if "transfer-encoding" in self.headers:
-            wrap_body_reader(response, ChunkJoiner)
+        is_chunked = "transfer-encoding" in self.headers
+        reads_all = not is_chunked or wrap_body_reader(response, ChunkJoiner)
         for chunk in response.iter_bytes():
             self._event_bytes += len(chunk)
             if self._event_bytes > limits.EVENT_BYTES:
@@ -111,6 +112,8 @@ class Reply:
             if context.room < 0:
                 raise limits.turn_too_large()
             yield chunk
+            if reads_all:
+                let_gather(context, len(chunk))
 
 
 def _parse(text: str) -> Any:

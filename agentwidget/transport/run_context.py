@@ -28,6 +28,7 @@ class RunContext:
         observe: Is shown each HTTP request as it leaves.
         room: How many more bytes the work may read.
         loop_thread: The thread of the event loop that an async agent runs on.
+        may_wait_for_frame: True while text streams to a page, which shows none before its frame.
         secrets: Learns each credential that is sent.
     """
 
@@ -38,6 +39,7 @@ class RunContext:
         self.room = math.inf
         self.loop_thread: threading.Thread | None = None
         self.stopped = self.has_sent = self.nothing_arrived = False
+        self.may_wait_for_frame = False
         self.observe: Callable[[Exchange], None] = lambda _: None
         self._on_waiting = on_waiting
         self._woken = threading.Event()

@@ -646,7 +646,7 @@ export type PaneRequest =
   | { type: "held" }
   | { type: "reopen"; sessionId: string }
   | { type: "settings" }
-  | { type: "export"; format: "html" | "markdown" | "test"; piece?: number }
+  | { type: "export"; format: "html" | "markdown" | "test" }
   | { type: "timeline"; turn: number }
   | { type: "span"; turn: number; run: number; span: string }
   | { type: "inspect"; turn: number }
@@ -686,9 +686,9 @@ export type WidgetRequest =
   | { type: "open"; name: string }
   | { type: "rename"; name: string; title: string }
   | { type: "delete"; name: string }
-  | { type: "find"; search: string }
   | { type: "continue" }
   | { type: "agents" }
+  | { type: "find"; search: string }
   | { type: "copy"; version: number }
   | { type: "chunk"; name: string }
   | { type: "variables" }

@@ -49,15 +49,6 @@ export function Export() {
   );
 }
 
-/** An export with files is too large for one message. */
-async function inPieces(pane: Pane, format: "markdown" | "html") {
-  const pieces: string[] = [];
-  while (pieces.at(-1) !== "") {
-    pieces.push(await pane.request<string>({ type: "export", format, piece: pieces.length }));
-  }
-  return pieces.join("");
-}
-
 function Formats({ pane }: { pane: Pane }) {
   const action = useAction();
   const [exported, setExported] = useState<ExportedTest>();
@@ -72,7 +63,11 @@ function Formats({ pane }: { pane: Pane }) {
         <Format
           key={format}
           {...{ name, about }}
-          onClick={() => action.run(async () => download(file, await inPieces(pane, format)))}
+          onClick={() =>
+            action.run(async () =>
+              download(file, await pane.request<string>({ type: "export", format })),
+            )
+          }
         />
       ))}
       <Format name="As a test" about="Two files for pytest" onClick={() => action.run(asTest)} />
