@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import time
+from typing import TYPE_CHECKING
 
 from .run_context import RunContext
+
+if TYPE_CHECKING:
+    import httpx
 
 FRAME_S = 1 / 27
 """A page is sent one update in each frame. Every thread counts frames from the same zero.
@@ -19,7 +23,10 @@ def until_next_frame() -> float:
     return FRAME_S - time.monotonic() % FRAME_S
 
 
-def let_gather(context: RunContext, size: int) -> None:
-    """Call it once all that has arrived, `size` bytes, has been passed on."""
-    if context.may_wait_for_frame and size < _TRICKLE_BYTES:
+def let_gather(context: RunContext, response: httpx.Response, size: int) -> None:
+    """Call it once what the last read gave, `size` bytes, has been passed on."""
+    if not context.may_wait_for_frame or size >= _TRICKLE_BYTES:
+        return
+    # Over TLS a read gives one record, often one event, however many have arrived.
+    if not response.extensions["network_stream"].get_extra_info("is_readable"):
         time.sleep(until_next_frame())

@@ -113,7 +113,7 @@ class Reply:
                 raise limits.turn_too_large()
             yield chunk
             if reads_all:
-                let_gather(context, len(chunk))
+                let_gather(context, response, len(chunk))
 
 
 def _parse(text: str) -> Any:

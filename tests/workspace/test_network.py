@@ -9,9 +9,11 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from agentwidget import AgentError
-from agentwidget.transport import connection
+from agentwidget import AgentChat, AgentError
+from agentwidget.transport import connection, pacing
+from tests.streams.wire import delta
 from tests.survival.canned import DONE, CannedServer, frames
+from tests.widget.page import Page
 
 
 @pytest.fixture
@@ -29,7 +31,7 @@ def certificate(tmp_path):
 
 
 @pytest.fixture
-def secure_url(certificate, monkeypatch):
+def secure_server(certificate, monkeypatch):
     for name in ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
         monkeypatch.delenv(name, raising=False)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -39,8 +41,26 @@ def secure_url(certificate, monkeypatch):
     server.chunks = [*frames({"type": "response.output_text.delta", "delta": "Hi"}), DONE]
     connection.tls.cache_clear()
     with server:
-        yield server.url.replace("http:", "https:")
+        yield server
     connection.tls.cache_clear()
+
+
+@pytest.fixture
+def secure_url(secure_server):
+    return secure_server.url.replace("http:", "https:")
+
+
+def test_a_page_waits_for_no_frame_between_records_that_have_arrived(
+    secure_server, secure_url, certificate, monkeypatch
+):
+    """TLS gives one record to a read, and a server writes one for each event."""
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    waits, until_next_frame = [], pacing.until_next_frame
+    monkeypatch.setattr(pacing, "until_next_frame", lambda: waits.append(1) or until_next_frame())
+    secure_server.chunks = [*frames(*[delta("a ")] * 300), DONE]
+    with Page(chat := AgentChat(secure_url, protocol="responses")):
+        assert chat.ask("go").text == "a " * 300
+    assert len(waits) < 100
 
 
 @pytest.mark.parametrize("name", ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"])
