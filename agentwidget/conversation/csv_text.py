@@ -10,8 +10,10 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
+from typing import Any
 
-_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]|\A\s|\s\Z|\A\Z')
+_BARE = re.compile(r'(?!\s)[^",;\t\r\n]+(?<!\s)')
+"""A value that needs no quotes."""
 _START = re.compile(r"(?:sep=([,;\t|])(?=[\r\n]))?[\r\n]+")
 _SAMPLE_CHARS, _SAMPLE_ROWS = 20_000, 20
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n)?")
@@ -20,9 +22,9 @@ _FIELD = r'(?:"([^"]*(?:""[^"]*)*)"|([^{0}\r\n]*))(?:({0})|\r\n?|\n|\Z)'
 
 def csv_line(cells: Iterable[str | None], delimiter: str = ",") -> str:
     """Without its line break."""
-    needs_quotes = _NEEDS_QUOTES.search
+    is_bare = _BARE.fullmatch
     return delimiter.join(
-        ["" if cell is None else quoted(cell) if needs_quotes(cell) else cell for cell in cells]
+        ["" if cell is None else cell if is_bare(cell) else quoted(cell) for cell in cells]
     )
 
 
@@ -36,7 +38,8 @@ def csv_rows(text: str, delimiter: str = ",") -> Iterator[list[str | None]]:
     while at < len(text) and (line := _LINE.match(text, at)):
         if '"' not in line[1]:
             at = line.end()
-            yield [cell or None for cell in line[1].split(delimiter)]
+            cells: list[Any] = line[1].split(delimiter)
+            yield cells if all(cells) else [cell or None for cell in cells]
             continue
         row: list[str | None] = []
         for match in field.finditer(text, at):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import json
 import re
+import sys
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -13,6 +14,8 @@ from typing import Any
 INTEGERS = ("BYTE", "SHORT", "INT", "LONG", "TINYINT", "SMALLINT", "INTEGER", "BIGINT")
 FLOATS = ("FLOAT", "DOUBLE")
 TIMESTAMPS = ("TIMESTAMP", "TIMESTAMP_NTZ")
+UNREADABLE = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError)
+"""How a reader refuses a text that is not of its type."""
 
 _NESTED = ("ARRAY", "MAP", "STRUCT")
 _FIELD = re.compile(r"(?:`((?:[^`]|``)*)`|(\w+))\s*:?\s*(.*)", re.DOTALL)
@@ -35,7 +38,7 @@ def value_reader(sql_type: str) -> Reader:
     def read_or_keep(text: Any) -> Any:
         try:
             return text if text is None or read is None else read(text)
-        except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError):
+        except UNREADABLE:
             return text
 
     return read_or_keep
@@ -46,8 +49,14 @@ def nanoseconds(duration: str) -> int:
     return int(Decimal(duration.replace("PT", "").removesuffix("S")).scaleb(9))
 
 
+def timestamp(text: str) -> datetime:
+    return datetime.fromisoformat(_iso(text))
+
+
 def _iso(text: str) -> str:
     """Python 3.10 takes neither "Z" nor every length of fraction."""
+    if sys.version_info >= (3, 11):
+        return text
     padded = _FRACTION.sub(lambda fraction: f".{fraction[1]:0<6.6}", text)
     return padded.replace("Z", "+00:00")
 
@@ -55,7 +64,7 @@ def _iso(text: str) -> str:
 _READERS: dict[str, Reader] = {
     **dict.fromkeys(INTEGERS, int),
     **dict.fromkeys(FLOATS, float),
-    **dict.fromkeys(TIMESTAMPS, lambda text: datetime.fromisoformat(_iso(text))),
+    **dict.fromkeys(TIMESTAMPS, timestamp),
     "DECIMAL": lambda text: Decimal(str(text)),
     "BOOLEAN": lambda text: {"true": True, "false": False}[str(text).lower()],
     "DATE": date.fromisoformat,

@@ -2,76 +2,86 @@
 
 from __future__ import annotations
 
-import math
 import re
-from collections.abc import Callable
-from datetime import datetime, timedelta, timezone
+from collections.abc import Callable, Iterable
+from datetime import datetime, timezone
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from .column import Column
-from .sql_values import FLOATS, INTEGERS, TIMESTAMPS, base_type, nanoseconds, value_reader
+from .sql_values import TIMESTAMPS, UNREADABLE, base_type, nanoseconds, timestamp
 from .table import Table
 
 AMOUNT = re.compile(
+    r"(?![0-9]+-)"  # Dates are common, and would be slow to rule out.
     r"(?P<sign>[-−+]?[$€£¥₹]?[-−]?)(?=\.?[0-9])"
     r"(?P<digits>(?:[0-9]{1,3}(?:,[0-9]{3})+|[0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]{1,3})?) ?[%€]?"
 )
 """A number as people write it, such as -$1,200.50 or 12%."""
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+_NAIVE_EPOCH = datetime(1970, 1, 1)
+
 
 Key = Callable[[str], Any]
 
 
 def row_order(table: Table, column: int, *, descending: bool) -> list[int]:
     """The rows' positions. Numbers come before words, and nulls last, in either direction."""
-    key = _key(table.schema[column])
-    values: dict[int, Any] = {}
-    words: dict[int, Any] = {}
-    nulls = []
-    for row, text in enumerate(table.texts(column)):
-        if not text:
+    texts = [text or "" for text in table.texts(column)]
+    rough, exact = _keys(table.schema[column])
+    values = _read_each(rough, texts)
+    numbers, words, nulls = [], [], []
+    for row, value in enumerate(values):
+        if not texts[row]:
             nulls.append(row)
-            continue
-        try:
-            value = key(text)
-        except (ValueError, LookupError, ArithmeticError, AttributeError, TypeError):
-            value = None
-        if value is None:
-            words[row] = text.casefold()
+        elif value is None or value != value:  # NaN is a word.
+            words.append(row)
         else:
-            values[row] = value
-    first, then = (sorted(k, key=k.__getitem__, reverse=descending) for k in (values, words))
-    return first + then + nulls
+            numbers.append(row)
+    is_rounded = len({values[row] for row in numbers}) < len({texts[row] for row in numbers})
+    numbers.sort(key=values.__getitem__, reverse=descending)
+    if is_rounded:
+        numbers.sort(key=lambda row: (values[row], exact(texts[row])), reverse=descending)
+    words.sort(key=lambda row: texts[row].casefold(), reverse=descending)
+    return numbers + words + nulls
 
 
-def _key(column: Column) -> Key:
+def _keys(column: Column) -> tuple[Key, Key]:
+    """One that is quick to compare, and one for the texts that it cannot tell apart."""
     kind = base_type(column.type)
     if column.is_ordered and column.categories:
-        return {name: rank for rank, name in enumerate(column.categories)}.get
-    if kind in TIMESTAMPS:
-        read = value_reader(kind)
-        return lambda text: (_instant(read(text)), text)
+        return {name: rank for rank, name in enumerate(column.categories)}.get, str
+    if kind in (*TIMESTAMPS, "DATE"):
+        return _seconds, str
     if column.is_number:
-        return int if kind in INTEGERS else _float if kind in FLOATS else _decimal
-    return nanoseconds if kind == "DURATION" else _amount
+        return float, Decimal
+    if kind == "DURATION":
+        return nanoseconds, nanoseconds
+    return _amount, partial(_amount, number=Decimal)
 
 
-def _instant(moment: datetime) -> timedelta:
-    return moment - (_EPOCH if moment.tzinfo else datetime(1970, 1, 1))
+def _read_each(read: Key, texts: Iterable[str]) -> list[Any]:
+    """None for each text that cannot be read."""
+    values: list[Any] = []
+    unread = map(read, texts)
+    while True:
+        try:
+            values += unread  # What came before a failure stays, and the rest follows.
+            return values
+        except UNREADABLE:
+            values.append(None)
 
 
-def _float(text: str) -> float | None:
-    return None if math.isnan(number := float(text)) else number
+def _seconds(text: str) -> float:
+    moment = timestamp(text)
+    return (moment - (_EPOCH if moment.tzinfo else _NAIVE_EPOCH)).total_seconds()
 
 
-def _decimal(text: str) -> Decimal | None:
-    return None if (number := Decimal(text)).is_nan() else number
-
-
-def _amount(text: str) -> Decimal | None:
+def _amount(text: str, number: Key = float) -> Any:
     if not (match := AMOUNT.fullmatch(text)):
         return None
-    is_negative = "-" in match["sign"] or "−" in match["sign"]
-    return Decimal("-" * is_negative + match["digits"].replace(",", ""))
+    sign, digits = match.groups()
+    digits = digits.replace(",", "")
+    return number(f"-{digits}" if "-" in sign or "−" in sign else digits)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import chain
 from typing import Any
 
 from .column import MIXED, Column, fraction_type
@@ -50,7 +51,7 @@ def _unwrapped(data: Any) -> Any:
 def _from_records(data: Any) -> Table | None:
     if not (isinstance(data, list) and data and all(isinstance(r, dict) and r for r in data)):
         return None
-    columns = list(dict.fromkeys(key for row in data for key in row))
+    columns = list(dict.fromkeys(chain.from_iterable(data)))
     if len(columns) > 2 * max(map(len, data)):  # Unlike records are no table.
         return None
     return _from_json(columns, [list(map(row.get, columns)) for row in data])

@@ -8,25 +8,36 @@ from __future__ import annotations
 import contextlib
 import os
 import sqlite3
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import TypeVar
+
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from ..conversation.errors import FileError
+from ..forks import renew_in_children
+from ..render.truncate import encodable
 from ..storage import conversation_file
-from .search import searchable, words_of
+from .search import excerpt, searchable, words_of
+
+T = TypeVar("T")
 
 _SCHEMA = """
+PRAGMA synchronous = OFF;
+PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS summaries (
     name PRIMARY KEY, title, agent, in_kernel, place, actor, turns, status, updated, size
 );
 CREATE TABLE IF NOT EXISTS texts (name PRIMARY KEY, folded, text);
-PRAGMA secure_delete = ON;
 """
 _TITLE_CHARS = 200
+_JOURNALS_AT_ONCE = 200
+"""In one transaction. Other kernels wait for it, and an interrupt loses it."""
 
 
-class Summary(NamedTuple):
+class Summary(Struct, gc=False):
     """A journal's row. `updated` is in epoch seconds, and `size` tells when the row is stale."""
 
     name: str
@@ -39,74 +50,114 @@ class Summary(NamedTuple):
     status: str
     updated: float
     size: int
+    excerpt: str | None = None
+    """What a search found. It is not stored."""
 
 
-class Index:
-    """The index of one folder, open for the length of a `with` block."""
+class _Turnstile:
+    """Lets one thread at a time at the index, so that two never read the same journals."""
 
-    def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
-        self._folder = folder
-        self._database = database
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        renew_in_children(self)
 
-    def summaries(self, search: str = "") -> list[Summary]:
-        """Newest first, and only those whose title or text has each word."""
+    def after_fork(self) -> None:
+        self.lock = threading.Lock()
+
+
+_turnstile = _Turnstile()
+
+
+def summaries(folder: Path, search: str, excerpts: int) -> list[Summary]:
+    """Newest first, and only those whose title or text has each word.
+
+    That many of the first have `excerpts`.
+    """
+
+    def find(database: sqlite3.Connection) -> list[Summary]:
+        _refresh(database, folder)
         words = words_of(search)
-        tests = " AND ".join(["instr(folded, ?)"] * len(words))
-        where = f"AND name IN (SELECT name FROM texts WHERE {tests})" if words else ""
-        query = f"SELECT * FROM summaries WHERE turns {where} ORDER BY updated DESC"
-        return list(map(Summary._make, self._database.execute(query, words)))
+        rows = database.execute("SELECT * FROM summaries WHERE turns ORDER BY updated DESC")
+        if not words:
+            return [Summary(*row) for row in rows]
+        names = _names_with(database, words)
+        found = [Summary(*row) for row in rows if row[0] in names]
+        for each in found[:excerpts]:
+            for (text,) in database.execute("SELECT text FROM texts WHERE name = ?", [each.name]):
+                each.excerpt = excerpt(text, words) if text else None
+        return found
 
-    def text_of(self, name: str) -> str:
-        row = self._database.execute("SELECT text FROM texts WHERE name = ?", [name]).fetchone()
-        return row[0] if row else ""
-
-    def refresh(self) -> None:
-        with os.scandir(self._folder) as files:
-            sizes = {f.name: _size(f) for f in files if f.name.endswith(".jsonl")}
-        known = dict(self._database.execute("SELECT name, size FROM summaries"))
-        for name in known.keys() - sizes.keys():
-            self.forget(name)
-        for name, size in sizes.items() - known.items():
-            summary, text = _read(self._folder / name, size)
-            with self._database:
-                self._database.execute(
-                    "REPLACE INTO summaries VALUES (?,?,?,?,?,?,?,?,?,?)", summary
-                )
-                texts = name, f"{summary.title}\n{summary.agent}\n{text}".casefold(), text
-                self._database.execute("REPLACE INTO texts VALUES (?,?,?)", texts)
-
-    def forget(self, name: str) -> None:
-        with self._database:
-            for table in ("summaries", "texts"):
-                self._database.execute(f"DELETE FROM {table} WHERE name = ?", [name])
+    return _with_index(folder, find)
 
 
-@contextlib.contextmanager
-def open_index(folder: Path) -> Iterator[Index]:
-    """An index that cannot be used is made anew in memory, and a damaged one is dropped."""
-    path = folder / "index.sqlite"
-    with contextlib.ExitStack() as connections:
-
-        def refreshed(address: Path | str) -> Index:
-            database = connections.enter_context(contextlib.closing(sqlite3.connect(address)))
-            database.executescript(f"PRAGMA synchronous = OFF; {_SCHEMA}")
-            (index := Index(folder, database)).refresh()
-            return index
-
-        try:
-            path.touch(0o600)
-            index = refreshed(path)
-        except (OSError, sqlite3.OperationalError):
-            index = refreshed(":memory:")
-        except sqlite3.DatabaseError:
-            path.unlink()
-            index = refreshed(":memory:")
-        yield index
+def forget(journal: Path) -> None:
+    """Its text leaves the index. If the journal is still there, the next search reads it again."""
+    _with_index(journal.parent, lambda database: _delete(database, [journal.name]))
 
 
 def title_file(journal: Path) -> Path:
     """It stands beside the journal, which a session may be writing."""
     return journal.with_suffix(".title")
+
+
+def _with_index(folder: Path, work: Callable[[sqlite3.Connection], T]) -> T:
+    """A damaged index is made anew, and one that cannot be used is made in memory."""
+
+    def work_in(address: Path | str) -> T:
+        if isinstance(address, Path):
+            address.touch(0o600)
+        with contextlib.closing(sqlite3.connect(address)) as database:
+            database.executescript(_SCHEMA)
+            return work(database)
+
+    path = folder / "index.sqlite"
+    with _turnstile.lock:
+        with contextlib.suppress(OSError, sqlite3.DatabaseError):
+            try:
+                return work_in(path)
+            except sqlite3.DatabaseError as error:
+                if not isinstance(error, sqlite3.OperationalError):
+                    path.unlink()
+                    return work_in(path)
+        return work_in(":memory:")
+
+
+def _names_with(database: sqlite3.Connection, words: list[str]) -> set[str]:
+    """Python searches bytes twice as fast as SQLite's `instr` does."""
+    wanted = [word.encode() for word in words]
+    rows = database.execute("SELECT name, CAST(folded AS BLOB) FROM texts")
+    return {name for name, folded in rows if all(map(folded.__contains__, wanted))}
+
+
+def _refresh(database: sqlite3.Connection, folder: Path) -> None:
+    with os.scandir(folder) as files:
+        sizes = {f.name: _size(f) for f in files if f.name.endswith(".jsonl")}
+    known = dict(database.execute("SELECT name, size FROM summaries"))
+    _delete(database, known.keys() - sizes.keys())
+    stale = [name for name, size in sizes.items() if known.get(name) != size]
+    for start in range(0, len(stale), _JOURNALS_AT_ONCE):
+        names = stale[start : start + _JOURNALS_AT_ONCE]
+        _store(database, [_read(folder / name, sizes[name]) for name in names])
+
+
+def _store(database: sqlite3.Connection, journals: list[tuple[Summary, str]]) -> None:
+    rows = [astuple(summary)[:-1] for summary, _ in journals]
+    texts = [(s.name, _vocabulary(f"{s.title} {s.agent} {text}"), text) for s, text in journals]
+    with database:
+        database.executemany("REPLACE INTO summaries VALUES (?,?,?,?,?,?,?,?,?,?)", rows)
+        database.executemany("REPLACE INTO texts VALUES (?,?,?)", texts)
+
+
+def _delete(database: sqlite3.Connection, names: Iterable[str]) -> None:
+    with database:
+        for name in names:
+            for table in ("summaries", "texts"):
+                database.execute(f"DELETE FROM {table} WHERE name = ?", [name])
+
+
+def _vocabulary(text: str) -> str:
+    """Each word once. A search needs no more, and it is far less to look through."""
+    return " ".join(dict.fromkeys(text.casefold().split()))
 
 
 def _size(file: os.DirEntry[str]) -> int:
@@ -129,21 +180,16 @@ def _read(path: Path, size: int) -> tuple[Summary, str]:
     title = own.title if own else ""
     with contextlib.suppress(OSError):
         title = title_file(path).read_text("utf-8-sig", "replace")
-    summary = Summary(
+    summary = Summary(  # SQLite takes no half of an emoji.
         path.name,
-        _storable(" ".join(title.split())[:_TITLE_CHARS]),
-        _storable(header.target),
+        encodable(" ".join(title.split())[:_TITLE_CHARS]),
+        encodable(header.target),
         header.in_kernel,
-        header.place and _storable(header.place),
-        conversation.actor and _storable(conversation.actor),
+        header.place and encodable(header.place),
+        conversation.actor and encodable(conversation.actor),
         len(turns),
         conversation.active.status if conversation.active else "completed",
         max((at for _, at, _ in saved.conversation.log), default=0),
         size,
     )
-    return summary, _storable("\n".join(map(searchable, turns)))
-
-
-def _storable(text: str) -> str:
-    """SQLite takes no half of an emoji."""
-    return text.encode(errors="replace").decode()
+    return summary, encodable("\n".join(map(searchable, turns)))

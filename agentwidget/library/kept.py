@@ -16,9 +16,9 @@ from ..session.session import Session, controller_of
 from ..storage.conversation_file import Header
 from ..storage.journal import Journal
 from ..workspace.identity import WorkspaceClient
-from . import folders
+from . import folders, index
 from .autosave import autosave_of
-from .index import Summary, open_index, title_file
+from .index import Summary, title_file
 
 
 class KeptConversation:
@@ -72,7 +72,7 @@ class KeptConversation:
         except OSError as error:
             raise FileError(f"Cannot rename it in {self._folder}: {error.strerror}.") from None
         self.title = title
-        self._forget()
+        index.forget(self.path)
 
     def delete(self) -> None:
         """Remove it from the disk and from the search index, for good."""
@@ -81,15 +81,11 @@ class KeptConversation:
                 path.unlink(missing_ok=True)
         except OSError as error:
             raise FileError(f"Cannot delete {self.path}: {error.strerror}.") from None
-        self._forget()
+        index.forget(self.path)
 
     def __repr__(self) -> str:
         when = f"{self.updated:%Y-%m-%d %H:%M}"
         return f"KeptConversation({self.title[:60]!r}, {self.agent!r}, {self.turns} turns, {when})"
-
-    def _forget(self) -> None:
-        with open_index(self._folder) as index:
-            index.forget(self.summary.name)
 
     def _require_there(self) -> None:
         if not self.path.exists():
@@ -118,9 +114,11 @@ def conversations(
     return kept_in(own, search)
 
 
-def kept_in(places: Iterable[Path], search: str = "") -> list[KeptConversation]:
-    kept = []
-    for folder in filter(Path.is_dir, dict.fromkeys(places)):
-        with open_index(folder) as index:
-            kept += [KeptConversation(folder, summary) for summary in index.summaries(search)]
+def kept_in(places: Iterable[Path], search: str = "", excerpts: int = 0) -> list[KeptConversation]:
+    """Newest first. At least that many of the first have `excerpts` in their summaries."""
+    kept = [
+        KeptConversation(folder, summary)
+        for folder in filter(Path.is_dir, dict.fromkeys(places))
+        for summary in index.summaries(folder, search, excerpts)
+    ]
     return sorted(kept, key=lambda each: each.summary.updated, reverse=True)

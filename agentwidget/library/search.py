@@ -7,6 +7,7 @@ import re
 from ..conversation.parts import as_text
 from ..conversation.secrets import unmarked
 from ..conversation.state import TurnState
+from ..render.truncate import encodable
 
 _MOST_WORDS = 20
 _CALL_CHARS = 10_000
@@ -14,7 +15,7 @@ _BEFORE, _AFTER = 40, 120
 
 
 def words_of(search: str) -> list[str]:
-    return search.encode(errors="replace").decode().casefold().split()[:_MOST_WORDS]
+    return encodable(search).casefold().split()[:_MOST_WORDS]
 
 
 def searchable(turn: TurnState) -> str:

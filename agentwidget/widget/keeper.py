@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 __lazy_modules__ = [
-    "agentwidget.library.index",
     "agentwidget.library.kept",
     "agentwidget.library.search",
 ]
@@ -12,14 +11,11 @@ import contextlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from ..backends.options import Options
 from ..conversation.errors import AgentError, UsageError
 from ..jobs import start_thread
 from ..library import folders
 from ..library.autosave import Autosave, autosave_of, place
-from ..library.index import open_index
 from ..library.kept import KeptConversation, kept_in
 from ..library.search import excerpt, has_words, searchable, words_of
 from .pane import Pane
@@ -73,16 +69,8 @@ class Keeper:
         """The kept conversations, and the turns of the current one, that have the words."""
         self.flush()
         words = words_of(search)
-        kept = kept_in(self._folders(picker), search) if self.is_on else []
-        rows = list(map(self._view, shown := kept[:_MOST_ROWS]))
-        for folder in {each.path.parent for each in shown} if words else ():
-            with open_index(folder) as index:
-                rows = [
-                    replace(row, excerpt=excerpt(text, words))
-                    if (text := index.text_of(row.name))
-                    else row
-                    for row in rows
-                ]
+        kept = kept_in(self._folders(picker), search, _MOST_ROWS) if self.is_on else []
+        rows = list(map(self._view, kept[:_MOST_ROWS]))
         turns = current.controller.snapshot().conversation.turns if current and words else ()
         texts = [(t.index, text) for t in turns if has_words(text := searchable(t), words)]
         found = [FoundTurn(index, excerpt(text, words)) for index, text in texts[-_MOST_ROWS:]]
@@ -125,7 +113,9 @@ class Keeper:
         row, pane = kept.summary, self.pane_with(kept)
         self._listed[row.name] = kept
         key = pane.key if pane else None
-        return KeptView(row.name, row.title, row.agent, row.turns, row.status, row.updated, key)
+        return KeptView(
+            row.name, row.title, row.agent, row.turns, row.status, row.updated, key, row.excerpt
+        )
 
 
 def _may_be_kept(pane: Pane) -> bool:
