@@ -124,7 +124,7 @@ def _typed(texts: Sequence[str | None], column: Column) -> Any:
     kind = base_type(column.type)
     with contextlib.suppress(*_UNFIT):
         # Python's own types end at microseconds.
-        if column.dtype not in (None, "object") and kind in (*TIMESTAMPS, "DURATION"):
+        if "[ns" in (column.dtype or "") and kind in (*TIMESTAMPS, "DURATION"):
             exact = _timestamp if kind in TIMESTAMPS else _timedelta
             return pandas.Series([text and exact(text) for text in texts], dtype=column.dtype)
     values = list(map(value_reader(column.type), texts))

@@ -20,7 +20,7 @@ _Tokens = Sequence[Token]
 def rendered(text: str, *, is_output: bool, is_cut: bool) -> str:
     """`is_output` is for a notebook's output, and `is_cut` for a text that ends too soon."""
     tokens = parse(encodable(text), is_cut=is_cut)
-    drawn = _Renderer().render(tokens, parser().options, {})
+    drawn = _RENDERER.render(tokens, parser().options, {})
     if not is_output:
         return drawn
     # Headings would enter the notebook's table of contents.
@@ -64,3 +64,6 @@ class _Renderer(RendererHTML):
 
     def table_close(self, *_: Any) -> str:
         return "</table></div>\n"
+
+
+_RENDERER = _Renderer()

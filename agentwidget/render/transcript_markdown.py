@@ -25,6 +25,8 @@ from .outline import Answer, Block, Details, Note, Sources, Speaker, Traces, rep
 from .table_html import cell_text
 from .truncate import encodable
 
+_MARKUP = re.compile(r"[\\`*_\[\]<>&#|~!$]")
+
 
 def document(title: str, turns: Sequence[TurnState]) -> str:
     seen: dict[str, File] = {}
@@ -99,7 +101,7 @@ def _link(label: str, url: str | None) -> str:
 
 
 def _literal(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>&#|~!$])", r"\\\1", " ".join(text.split()))
+    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
 
 
 def _is_inert(text: str) -> bool:

@@ -57,7 +57,7 @@ class Header(msgspec.Struct, frozen=True, omit_defaults=True):
     own_thread: bool = False
 
 
-class _Stamp(msgspec.Struct):
+class _Stamp(msgspec.Struct, gc=False):
     """The fields that a line has beside its event's."""
 
     at: Annotated[float, msgspec.Meta(ge=0, lt=1e11)]  # What a datetime can hold.
@@ -95,8 +95,10 @@ def file_lines(header: Header, entries: Iterable[Entry]) -> Iterator[bytes]:
 def entry_line(entry: Entry) -> bytes:
     turn, at, event = entry
     if type(event) is TextDelta:  # Nearly every event is one, and this is five times as fast.
-        with contextlib.suppress(UnicodeError):  # Half an emoji.
-            return b'{"turn":%a,"at":%a,%s\n' % (turn, round(at, 3), _encode(event)[1:])
+        try:
+            return b'{"turn":%a,"at":%.3f,%s\n' % (turn, at, _encode(event)[1:])
+        except UnicodeError:  # Half an emoji.
+            pass
     return line({"turn": turn, "at": round(at, 3), **fields_of(event)})
 
 
@@ -129,9 +131,16 @@ def parse(lines: Lines, path: Path) -> Saved:
         migration.apply(stamp.turn, stamp.at, old)
 
     def take(text: bytes) -> None:
-        apply(_entry(repeats.whole(text)))
+        whole = repeats.whole(text)
+        try:
+            stamp, event = decode_stamp(whole), decode_event(whole)
+        except msgspec.DecodeError:  # It is far the faster, but refuses NaN and half an emoji.
+            fields = json.loads(whole)
+            stamp, event = msgspec.convert(fields, _Stamp), event_of(fields)
+        apply((stamp.turn, stamp.at, event))
         repeats.note(text)
 
+    decode_stamp, decode_event = _decoders()
     apply, repeats = saved.conversation.apply, RepeatReader()
     saved.whole_bytes = lines.read(migrate if saved.version == 1 else take)
     saved.base64_runs = tuple(repeats.runs)
@@ -142,16 +151,6 @@ def parse(lines: Lines, path: Path) -> Saved:
 def _decoders() -> tuple[Callable[[bytes], _Stamp], Callable[[bytes], Event]]:
     """Made on first use, as they take milliseconds."""
     return msgspec.json.Decoder(_Stamp).decode, msgspec.json.Decoder(Event).decode
-
-
-def _entry(text: bytes) -> Entry:
-    decode_stamp, decode_event = _decoders()
-    try:
-        stamp, event = decode_stamp(text), decode_event(text)
-    except msgspec.DecodeError:  # It is far the faster, but refuses NaN and half an emoji.
-        fields = json.loads(text)
-        stamp, event = msgspec.convert(fields, _Stamp), event_of(fields)
-    return stamp.turn, stamp.at, event
 
 
 def require_no_turns(path: Path) -> None:

@@ -39,13 +39,15 @@ class Lines:
             raise FileError(f"{path} is not UTF-8. Save it as UTF-8, then open it again.")
         self.data = data
         self._path = path
-        self._lines = [(n, text) for n, text in enumerate(data.splitlines(), 1) if text.strip()]
+        self._lines = data.splitlines()
+        self._start = next((at for at, text in enumerate(self._lines) if text.strip()), None)
+        """The header's position."""
 
     def is_unwritten(self, format: str) -> bool:
         """True for an empty file, and for one that was torn inside its header."""
         opening = line({"format": format}).removesuffix(b"}\n")
         is_torn = b"\n" not in self.data and not self._header()
-        return not self._lines or (is_torn and opening.startswith(self.data[: len(opening)]))
+        return self._start is None or (is_torn and opening.startswith(self.data[: len(opening)]))
 
     def header(self, format: str, newest_version: int) -> dict[str, Any] | None:
         """None if the file has another format."""
@@ -68,12 +70,14 @@ class Lines:
 
     def read(self, take: Callable[[bytes], object]) -> int:
         """Pass each record to `take`. Gives where the last whole one ends."""
-        for number, text in self._lines[1:]:
+        header = self._start or 0
+        for number, text in enumerate(self._lines[header + 1 :], header + 2):
             try:
-                take(text)
+                if text.strip():
+                    take(text)
             except (json.JSONDecodeError, UnicodeError) as error:
                 was_finished = self.data.endswith(b"\n") and text.rstrip(b", ").endswith(b"}")
-                if number != self._lines[-1][0] or was_finished:
+                if was_finished or any(map(bytes.strip, self._lines[number:])):
                     raise self.damaged(number, error) from None
                 return self.data.rindex(text)  # Torn by a crash in mid-write.
             except _MISFITS as error:
@@ -89,7 +93,7 @@ class Lines:
 
     def _header(self) -> dict[str, Any]:
         with contextlib.suppress(ValueError, RecursionError, IndexError):
-            if isinstance(fields := json.loads(self._lines[0][1]), dict):
+            if isinstance(fields := json.loads(self._lines[self._start or 0]), dict):
                 return fields
         return {}
 

@@ -54,7 +54,7 @@ class RepeatReader:
         self.runs: dict[bytes, bytes] = {}
 
     def whole(self, line: bytes) -> bytes:
-        if b'"repeats"' not in line[-40:] or not (flag := _FLAG.search(line, len(line) - 40)):
+        if line.find(b'"repeats"', -40) < 0 or not (flag := _FLAG.search(line, len(line) - 40)):
             return line
         self.note(line)  # It may refer to a run of its own.
         return _REFERENCE.sub(self._run_of, line[: flag.start()]) + b"}"

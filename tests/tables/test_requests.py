@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from agentwidget import Session
 from agentwidget.conversation.csv_text import csv_line, csv_rows
+from agentwidget.conversation.query_result import QueryResult
 from agentwidget.widget import table_cache, table_requests
 from tests.widget.page import Refused, page_of
 
@@ -79,6 +80,7 @@ def test_the_cache_is_bounded():
         ["-10", "9", str(BIG), str(BIG + 1)],
         ["0.1", "0.10000000000000000001", "2", "1e3"],
         ["-$5", "$900", "$1,200.50", "n/a"],
+        [f"${BIG:,}", f"${BIG + 1:,}", "2026-01-01", "NaN"],
         ["apple", "Banana", "cherry"],
     ],
 )
@@ -93,6 +95,19 @@ def test_times_sort_by_their_instant_and_categories_by_their_order(show):
     size = pd.Categorical(["large", "small"], ["small", "large"], ordered=True)
     table = show(pd.DataFrame({"at": at, "size": size, "took": pd.to_timedelta(["10s", "9s"])}))
     assert [table.ask("tableorder", column) for column in range(3)] == [[1, 0]] * 3
+
+
+def test_typed_values_sort_exactly_and_those_that_cannot_be_read_come_after(show):
+    ordered = {
+        "TIMESTAMP": ["2026-01-01T00:00:00.000000001Z", "2026-01-01T00:00:00.000000002Z", "soon"],
+        "DATE": ["1969-12-31", "1970-01-01", "never"],
+        "DOUBLE": ["-inf", "0.0", "NaN"],
+    }
+    rows = [list(row) for row in zip(*ordered.values(), strict=True)]
+    table = show(QueryResult([*ordered], [*ordered], rows[::-1], 3, False).as_output())
+    for column in range(3):
+        assert table.rows(column) == rows
+        assert table.rows(column, descending=True) == [rows[1], rows[0], rows[2]]
 
 
 def test_long_values_and_many_columns_are_cut_only_in_the_page(show):

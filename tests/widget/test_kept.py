@@ -1,12 +1,15 @@
 """The conversations that a widget keeps. A second widget stands for the cell after a restart."""
 
 import contextlib
+import shutil
 import stat
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from agentwidget import AgentChat, Session, conversations, errors
+from agentwidget.storage import conversation_file
 from tests.standins.agents import ScriptedResponsesAgent
 from tests.standins.loopback import wait_until
 from tests.standins.shop_agent import ShopAgent
@@ -116,6 +119,19 @@ def test_search_rename_and_delete(cell, data):
         page.request("open", name=row["name"])
     with pytest.raises(Refused, match="not in the list"):
         page.request("delete", name="../chat.jsonl")
+
+
+def test_each_journal_is_read_once_however_many_look(cell, monkeypatch):
+    (page := cell(echo)).widget.ask("Needle, and a needle again")
+    path, read, reads = conversations()[0].path, conversation_file.read, []
+    for number in range(250):
+        shutil.copy(path, path.with_name(f"{number}.jsonl"))
+    monkeypatch.setattr(conversation_file, "read", lambda path: reads.append(path) or read(path))
+    with ThreadPoolExecutor() as pool:
+        assert list(map(len, pool.map(conversations, ["EEDLE,", "gain", "ea"]))) == [251, 251, 0]
+    found = page.request("find", search="said")
+    assert (found["moreKept"], len(reads)) == (151, 250)
+    assert all("You said: Needle" in row["excerpt"] for row in found["kept"])
 
 
 def test_search_finds_turns_that_are_not_drawn(cell):
