@@ -1,1 +1,1 @@
-"""Turns paths, bytes, pictures and tables into files, and files into tables."""
+"""Turns paths, bytes, pictures and tables into files."""

@@ -34,13 +34,11 @@ def checked(name: str | None, data: bytes) -> File:
     """A file that may be sent. Without a `name`, it is named for its type."""
     name = name and safe_name(name)
     shown = name or "The file"
-    if claimed := name and type_named(name):
-        return File.of(shown, claimed.mime_type, _as(claimed, shown, data))
     _require_size(shown, data)
-    kind = type_within(data) or (TEXT if _is_readable(data) else None)
+    kind = type_named(name or "") or type_within(data) or (TEXT if _is_readable(data) else None)
     if kind is None:
         return File.of(name or "file.bin", UNKNOWN, data)
-    return File.of(name or kind.default_name, kind.mime_type, _as(kind, shown, data))
+    return File.of(name or kind.default_name, kind.mime_type, _contents(kind, shown, data))
 
 
 def rechecked(file: File) -> File:
@@ -48,8 +46,8 @@ def rechecked(file: File) -> File:
     name = safe_name(file.name)
     kind = type_called(file.mime_type) or (TEXT if is_text(file.mime_type) else None)
     _require_size(name, file.data)
-    sent = File.of(name, file.mime_type, _as(kind, name, file.data) if kind else file.data)
-    return replace(file, name=name, data=sent.data, digest=sent.digest)
+    data = _contents(kind, name, file.data) if kind else file.data
+    return replace(File.of(name, file.mime_type, data, file.note), schema=file.schema)
 
 
 def _is_readable(data: bytes) -> bool:
@@ -66,9 +64,8 @@ def _require_size(name: str, data: bytes) -> None:
         raise UsageError(f"{name} is empty. Check that it was saved, and attach it again.")
 
 
-def _as(kind: MediaType, name: str, data: bytes) -> bytes:
+def _contents(kind: MediaType, name: str, data: bytes) -> bytes:
     """The bytes of a file of this type, with text as UTF-8."""
-    _require_size(name, data)
     found = type_within(data)
     if not kind.fits(data) and (kind.signature or found):
         instead = f"it is {found.label}" if found else "it does not begin like one"

@@ -86,14 +86,14 @@ def _fitted(
     """The columns and lines that fit, and the length to which values had to be cut, if any."""
     if not columns:
         return [], [], None
-    lines = _within(room, _lines(columns, height))
+    lines = _lines_within(room, _lines(columns, height))
     if len(lines) <= height and len(columns) > widest:
         columns = columns[:widest]
-        lines = _within(room, _lines(columns, height))
+        lines = _lines_within(room, _lines(columns, height))
     if len(lines) > min(height, 1):
         return columns, lines, None
     longest = room // (10 * len(columns))  # The header and a row fit, at four bytes a character.
-    return columns, _within(room, _lines(columns, height, longest)), longest
+    return columns, _lines_within(room, _lines(columns, height, longest)), longest
 
 
 def _lines(columns: list[FrameColumn], height: int, longest: int | None = None) -> Iterator[bytes]:
@@ -110,7 +110,7 @@ def _lines(columns: list[FrameColumn], height: int, longest: int | None = None) 
         start = stop
 
 
-def _within(room: int, lines: Iterable[bytes]) -> list[bytes]:
+def _lines_within(room: int, lines: Iterable[bytes]) -> list[bytes]:
     kept = []
     for line in lines:
         if (room := room - len(line)) < 0:

@@ -24,7 +24,7 @@ def root() -> Path:
 def folder_for(agent: Agent) -> Path | None:
     """That of the workspace user who talks to the agent; None if it has no such user."""
     workspace = agent.traces and agent.traces.workspace
-    return _users(workspace.host, agent.user) if workspace and agent.user else None
+    return _user_folder(workspace.host, agent.user) if workspace and agent.user else None
 
 
 def default_folder() -> Path:
@@ -39,7 +39,7 @@ def signed_in_folder(workspace: Any, profile: str | None) -> Path:
     with closing(found.api):
         if (user := found.user_name()) is None:
             raise SignInError("The workspace does not say who is signed in. Check the scopes.")
-    return _users(found.host, user)
+    return _user_folder(found.host, user)
 
 
 def has_workspace_folders() -> bool:
@@ -61,5 +61,5 @@ def _runtime_user() -> str:
     return signed_in_folder(None, None).name
 
 
-def _users(host: str, user: str) -> Path:
+def _user_folder(host: str, user: str) -> Path:
     return root() / hashlib.sha256(f"{host} {user}".encode(errors="replace")).hexdigest()[:16]

@@ -54,8 +54,8 @@ class Summary(Struct, gc=False):
     """What a search found. It is not stored."""
 
 
-class _Turnstile:
-    """Lets one thread at a time at the index, so that two never read the same journals."""
+class _IndexLock:
+    """Held while a thread uses an index, so that two never read the same journals."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
@@ -65,13 +65,13 @@ class _Turnstile:
         self.lock = threading.Lock()
 
 
-_turnstile = _Turnstile()
+_index = _IndexLock()
 
 
 def summaries(folder: Path, search: str, excerpts: int) -> list[Summary]:
     """Newest first, and only those whose title or text has each word.
 
-    That many of the first have `excerpts`.
+    `excerpts` is how many of the first get one.
     """
 
     def find(database: sqlite3.Connection) -> list[Summary]:
@@ -111,7 +111,7 @@ def _with_index(folder: Path, work: Callable[[sqlite3.Connection], T]) -> T:
             return work(database)
 
     path = folder / "index.sqlite"
-    with _turnstile.lock:
+    with _index.lock:
         with contextlib.suppress(OSError, sqlite3.DatabaseError):
             try:
                 return work_in(path)

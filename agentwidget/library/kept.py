@@ -18,7 +18,6 @@ from ..storage.journal import Journal
 from ..workspace.identity import WorkspaceClient
 from . import folders, index
 from .autosave import autosave_of
-from .index import Summary, title_file
 
 
 class KeptConversation:
@@ -34,7 +33,7 @@ class KeptConversation:
         path: Its journal, which `Session.load`, `check` and `AgentChat.replay` take too.
     """
 
-    def __init__(self, folder: Path, summary: Summary) -> None:
+    def __init__(self, folder: Path, summary: index.Summary) -> None:
         self.title, self.agent = summary.title, summary.agent
         self.turns, self.status = summary.turns, summary.status
         self.summary = summary
@@ -67,8 +66,8 @@ class KeptConversation:
             raise UsageError("A title cannot be empty. Write one.")
         self._require_there()
         try:
-            title_file(self.path).touch(0o600)
-            title_file(self.path).write_text(title, "utf-8", "replace")
+            index.title_file(self.path).touch(0o600)
+            index.title_file(self.path).write_text(title, "utf-8", "replace")
         except OSError as error:
             raise FileError(f"Cannot rename it in {self._folder}: {error.strerror}.") from None
         self.title = title
@@ -77,7 +76,7 @@ class KeptConversation:
     def delete(self) -> None:
         """Remove it from the disk and from the search index, for good."""
         try:
-            for path in (self.path, title_file(self.path)):
+            for path in (self.path, index.title_file(self.path)):
                 path.unlink(missing_ok=True)
         except OSError as error:
             raise FileError(f"Cannot delete {self.path}: {error.strerror}.") from None
@@ -115,7 +114,7 @@ def conversations(
 
 
 def kept_in(places: Iterable[Path], search: str = "", excerpts: int = 0) -> list[KeptConversation]:
-    """Newest first. At least that many of the first have `excerpts` in their summaries."""
+    """Newest first. `excerpts` is how many of the first get one in their summary."""
     kept = [
         KeptConversation(folder, summary)
         for folder in filter(Path.is_dir, dict.fromkeys(places))

@@ -62,7 +62,7 @@ def _written(block: Block, seen: dict[str, File]) -> Iterator[str]:
                 f"{n}. {_link(each.title, each.url)}" for n, each in enumerate(cited, 1)
             )
         case Note(text):
-            yield f"*{_literal(text)}*"
+            yield _note(text)
         case Traces(links, doubts):
             yield " · ".join([*(_link(*each) for each in links), *doubts])
 
@@ -78,7 +78,8 @@ def _file(file: File, seen: dict[str, File]) -> Iterator[str]:
         return
     else:
         yield f"**{name}**: {'the HTML export has it' if is_new else 'the same file as above'}."
-    yield from [f"*{_literal(file.note)}*"] if file.note else []
+    if file.note:
+        yield _note(file.note)
 
 
 def _label(file: File) -> str:
@@ -91,7 +92,12 @@ def _table(table: Table) -> Iterator[str]:
 
     names, *rows = (list(map(cell, row)) for row in (table.columns, *table.rows))
     yield "\n".join(f"| {' | '.join(row)} |" for row in (names, ["---"] * len(names), *rows))
-    yield from [f"*{_literal(table.shortfall)}*"] if table.shortfall else []
+    if table.shortfall:
+        yield _note(table.shortfall)
+
+
+def _note(text: str) -> str:
+    return f"*{_literal(text)}*"
 
 
 def _link(label: str, url: str | None) -> str:

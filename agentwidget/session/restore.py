@@ -99,7 +99,7 @@ def keyed(events: Sequence[ev.Event]) -> list[tuple[int | None, ev.Event]]:
     scratch = Conversation()
     gives_keys = ev.Asked | ev.FileStored | ev.CallEvent  # Texts have no bearing on keys.
     return [
-        scratch.apply((turn, 0, event))[::2] if isinstance(event, gives_keys) else (turn, event)
+        (turn, scratch.apply((turn, 0, event))[2] if isinstance(event, gives_keys) else event)
         for turn, event in _numbered(events)
     ]
 

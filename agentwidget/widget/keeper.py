@@ -105,7 +105,8 @@ class Keeper:
             kept = kept_in([folders.folder_for(agent) or folders.default_folder()])
             same = [k for k in kept if k.agent == address.label and not self.pane_with(k)]
             same = [k for k in same if actor in (None, k.summary.actor)]
-            same = [k for k in same if k.summary.place == here] or same * (not address.in_kernel)
+            own = [k for k in same if k.summary.place == here]
+            same = own if own or address.in_kernel else same
             self.last = self._view(same[0]) if same else None
             self._on_change()
 
