@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from msgspec import Struct
@@ -57,5 +57,8 @@ def fraction_type(numbers: Sequence[str]) -> str:
     """DECIMAL if a float would round any of them."""
     doubtful = (t for t in numbers if len(t) > FLOAT_DIGITS or "e" in t or "E" in t)
     pairs = ((text, repr(float(text))) for text in doubtful)
-    is_rounded = any(text != kept and Decimal(text) != Decimal(kept) for text, kept in pairs)
+    try:
+        is_rounded = any(text != kept and Decimal(text) != Decimal(kept) for text, kept in pairs)
+    except InvalidOperation:  # An exponent that even a Decimal cannot hold.
+        is_rounded = True
     return "DECIMAL" if is_rounded else "DOUBLE"

@@ -43,7 +43,8 @@ def row_order(table: Table, column: int, *, descending: bool) -> list[int]:
     is_rounded = len({values[row] for row in numbers}) < len({texts[row] for row in numbers})
     numbers.sort(key=values.__getitem__, reverse=descending)
     if is_rounded:
-        numbers.sort(key=lambda row: (values[row], exact(texts[row])), reverse=descending)
+        finer = _read_each(exact, texts)
+        numbers.sort(key=lambda row: (values[row], finer[row] or 0), reverse=descending)
     words.sort(key=lambda row: texts[row].casefold(), reverse=descending)
     return numbers + words + nulls
 

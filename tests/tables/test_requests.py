@@ -110,6 +110,12 @@ def test_typed_values_sort_exactly_and_those_that_cannot_be_read_come_after(show
         assert table.rows(column, descending=True) == [rows[1], rows[0], rows[2]]
 
 
+def test_a_number_beyond_any_type_is_shown_and_sorted_as_it_was_written(show):
+    numbers = [f"{digit}e{'9' * 20}" for digit in (1, 2)]
+    table = show(f'[{{"n": {numbers[0]}}}, {{"n": {numbers[1]}}}, {{"n": 1.5}}]')
+    assert [row[0] for row in table.rows(0)] == ["1.5", *numbers]
+
+
 def test_long_values_and_many_columns_are_cut_only_in_the_page(show):
     table = show([{f"c{n}": "x" * (50_000 if n == 0 else 1) for n in range(150)}])
     assert table.first["isCut"] and table.first["note"] == "These are the first 100 of 150 columns."
