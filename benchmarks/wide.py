@@ -49,14 +49,14 @@ def whole_conversations(lab: Notebook) -> Iterator[Row]:
     yield Row("Opening one widget", partial(page.widgets, lab))
     yield Row("Opening 1,000 messages", partial(page.opening, lab), python.load_history)
     yield Row("A reply after 1,000 messages", partial(page.next_reply, lab))
-    yield Row("Saving 50 turns", None, on_conversation(python.saved))
-    yield Row("Loading 50 turns", None, lambda scale: python.load(conversation(scale)))
-    yield Row("Forking 50 turns", partial(page.fork, lab), on_conversation(Session.fork))
+    yield Row("Saving 30 turns", None, on_conversation(python.saved))
+    yield Row("Loading 30 turns", None, lambda scale: python.load(conversation(scale)))
+    yield Row("Forking 30 turns", partial(page.fork, lab), on_conversation(Session.fork))
     for kind, export in (("Markdown", Session.to_markdown), ("HTML", Session.to_html)):
-        yield Row(f"{kind} of 50 turns", partial(page.export, lab, kind), on_conversation(export))
-    yield Row("Static copy of 50 turns", None, on_conversation(Session._repr_html_))
-    yield Row("`check` of 50 turns", None, on_conversation(python.checked))
-    yield Row("`Compare.rerun` of 50 turns", None, on_conversation(python.rerun))
+        yield Row(f"{kind} of 30 turns", partial(page.export, lab, kind), on_conversation(export))
+    yield Row("Static copy of 30 turns", None, on_conversation(Session._repr_html_))
+    yield Row("`check` of 30 turns", None, on_conversation(python.checked))
+    yield Row("`Compare.rerun` of 30 turns", None, on_conversation(python.rerun))
 
 
 def traces(lab: Notebook) -> Iterator[Row]:

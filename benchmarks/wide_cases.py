@@ -133,12 +133,14 @@ _REPLIES: dict[str, Callable[[int], Any]] = {
 }
 
 
+@functools.cache
 def _replying(name: str, scale: int) -> Case:
     """Its pieces are made beforehand, so that only their way to the reader is timed."""
     pieces = [*_REPLIES[name](scale), f"\n\n{END}"]
     return Case(lambda _messages: pieces, {})
 
 
+@functools.cache
 def _attaching(name: str, scale: int) -> Case:
     return Case(lambda _messages: END, {}, files=_ATTACHED[name](scale))
 
@@ -175,7 +177,7 @@ def shop(messages: list[dict[str, Any]]) -> Iterator[Any]:
 @functools.cache
 def conversation(scale: int) -> Session:
     session = Session(shop)
-    for number in range(50 * scale):
+    for number in range(30 * scale):
         session.ask(f"Where is order {number}")
     return session
 

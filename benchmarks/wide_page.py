@@ -17,8 +17,10 @@ from tests.browser.notebook import Chat, Notebook
 from tests.standins.tracking import tracking_server
 
 _AFTER_PAINT = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
-_ANSWERED = f"""all(".turn:last-child .reply > .prose > :last-child")
-  .filter((last) => last.textContent.endsWith("{END}")).length"""
+_ANSWERED = f"""all("[role=log]")
+  .map((log) => [...log.querySelectorAll(".reply > .prose > :last-child")].at(-1))
+  .filter((last) => last?.textContent.endsWith("{END}")).length"""
+"""How many columns have drawn the end of an answer."""
 _KEY_DELAYS = f"""() => {{
   window.delays = [];
   const note = ({{ timeStamp }}) =>
@@ -52,7 +54,7 @@ def until(chat: Chat, condition: str, action: str = "") -> float:
       const start = performance.now();
       {action};
       while (!({condition})) {{
-        if (performance.now() - start > 60000) throw new Error(shadowRoot.lastChild.innerText);
+        if (performance.now() - start > 60000) throw new Error(all(".app")[0].innerText);
         await new Promise((done) => setTimeout(done, 5));
       }}
       await {_AFTER_PAINT};
