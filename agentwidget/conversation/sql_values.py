@@ -49,17 +49,17 @@ def nanoseconds(duration: str) -> int:
     return int(Decimal(duration.replace("PT", "").removesuffix("S")).scaleb(9))
 
 
-def timestamp(text: str) -> datetime:
-    return datetime.fromisoformat(_iso(text))
-
-
 def _iso(text: str) -> str:
     """Python 3.10 takes neither "Z" nor every length of fraction."""
-    if sys.version_info >= (3, 11):
-        return text
     padded = _FRACTION.sub(lambda fraction: f".{fraction[1]:0<6.6}", text)
     return padded.replace("Z", "+00:00")
 
+
+timestamp: Callable[[str], datetime] = (
+    datetime.fromisoformat
+    if sys.version_info >= (3, 11)
+    else lambda text: datetime.fromisoformat(_iso(text))
+)
 
 _READERS: dict[str, Reader] = {
     **dict.fromkeys(INTEGERS, int),

@@ -6,6 +6,7 @@ import contextlib
 import json
 from collections.abc import Sequence
 from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 from .column import MIXED, Column, guessed_type
@@ -69,7 +70,7 @@ class Table:
 
     def texts(self, column: int) -> list[str | None]:
         """The values of the column at this position, as text."""
-        cells = [row[column] for row in self.rows]
+        cells = map(itemgetter(column), self.rows)
         return [c if c is None or type(c) is str else as_written(c) for c in cells]
 
     def to_pandas(self) -> Any:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
-from datetime import datetime, timezone
+from datetime import date, datetime, timezone
 from decimal import Decimal
 from functools import partial
 from typing import Any
 
 from .column import Column
-from .sql_values import TIMESTAMPS, UNREADABLE, base_type, nanoseconds, timestamp
+from .sql_values import FLOATS, INTEGERS, TIMESTAMPS, UNREADABLE, base_type, nanoseconds, timestamp
 from .table import Table
 
 AMOUNT = re.compile(
@@ -24,46 +24,54 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _NAIVE_EPOCH = datetime(1970, 1, 1)
 
 
-Key = Callable[[str], Any]
+Key = Callable[[Any], Any]
+
+_EXACT_KEYS: dict[str, Key] = {
+    **dict.fromkeys(INTEGERS, int),
+    **dict.fromkeys(FLOATS, float),
+    "DATE": date.fromisoformat,
+    "DURATION": nanoseconds,
+}
 
 
 def row_order(table: Table, column: int, *, descending: bool) -> list[int]:
     """The rows' positions. Numbers come before words, and nulls last, in either direction."""
-    texts = [text or "" for text in table.texts(column)]
-    rough, exact = _keys(table.schema[column])
-    values = _read_each(rough, texts)
+    texts = table.texts(column)
+    key, finer_key = _keys(table.schema[column])
+    values = _read_each(key, texts)
     numbers, words, nulls = [], [], []
     for row, value in enumerate(values):
-        if not texts[row]:
-            nulls.append(row)
-        elif value is None or value != value:  # NaN is a word.
-            words.append(row)
-        else:
+        if value is not None and value == value:  # NaN is a word.
             numbers.append(row)
-    is_rounded = len({values[row] for row in numbers}) < len({texts[row] for row in numbers})
-    numbers.sort(key=values.__getitem__, reverse=descending)
-    if is_rounded:
-        finer = _read_each(exact, texts)
+        elif text := texts[row]:
+            words.append(row)
+            values[row] = text.casefold()
+        else:
+            nulls.append(row)
+    is_rounded = finer_key and len({values[n] for n in numbers}) < len({texts[n] for n in numbers})
+    for rows in (numbers, words):
+        rows.sort(key=values.__getitem__, reverse=descending)
+    if finer_key and is_rounded:  # They are nearly in order now, so this has little to do.
+        finer = _read_each(finer_key, texts)
         numbers.sort(key=lambda row: (values[row], finer[row] or 0), reverse=descending)
-    words.sort(key=lambda row: texts[row].casefold(), reverse=descending)
     return numbers + words + nulls
 
 
-def _keys(column: Column) -> tuple[Key, Key]:
-    """One that is quick to compare, and one for the texts that it cannot tell apart."""
+def _keys(column: Column) -> tuple[Key, Key | None]:
+    """One that is quick to compare, and if that may round, one for what it cannot tell apart."""
     kind = base_type(column.type)
     if column.is_ordered and column.categories:
-        return {name: rank for rank, name in enumerate(column.categories)}.get, str
-    if kind in (*TIMESTAMPS, "DATE"):
+        return {name: rank for rank, name in enumerate(column.categories) if name}.get, None
+    if kind in TIMESTAMPS:
         return _seconds, str
-    if column.is_number:
+    if kind == "DECIMAL":
         return float, Decimal
-    if kind == "DURATION":
-        return nanoseconds, nanoseconds
+    if kind in _EXACT_KEYS:
+        return _EXACT_KEYS[kind], None
     return _amount, partial(_amount, number=Decimal)
 
 
-def _read_each(read: Key, texts: Iterable[str]) -> list[Any]:
+def _read_each(read: Key, texts: Iterable[str | None]) -> list[Any]:
     """None for each text that cannot be read."""
     values: list[Any] = []
     unread = map(read, texts)
