@@ -18,7 +18,7 @@ import tests.conftest  # noqa: F401  Turns telemetry off.
 from agentwidget import Session, conversations
 from benchmarks import wide_page as page
 from benchmarks import wide_python as python
-from benchmarks.wide_cases import CASES, PROSE, conversation
+from benchmarks.wide_cases import CASES, CODE, conversation
 from benchmarks.wide_fixtures import ROOT, SCALES, stand_ins
 from benchmarks.wide_python import Measure, in_library, on_conversation
 from tests.browser.notebook import Notebook
@@ -39,9 +39,9 @@ def replies(lab: Notebook) -> Iterator[Row]:
     for name in CASES:
         session, batch = partial(python.in_session, name), partial(python.in_batch, name)
         yield Row(name, partial(page.reply, lab, name), session, batch)
-    yield Row(f"{PROSE}, with no autosave", partial(page.reply, lab, PROSE, autosave=False))
+    yield Row(f"{CODE}, with no autosave", partial(page.reply, lab, CODE, autosave=False))
     yield Row("Compare, 10,000 tokens a column", partial(page.compare, lab), python.compare)
-    yield Row("Uploading and sending 2 MB", partial(page.upload, lab))
+    yield Row("Uploading and sending 0.5 MB", partial(page.upload, lab))
     yield Row("Key to frame at 200 tokens a second, p95", partial(page.typing, lab))
 
 

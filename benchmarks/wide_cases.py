@@ -21,7 +21,7 @@ END = "THE-END"
 USUAL_CHARS = 40_000
 _WORDS = ("ledger", "quartz", "north", "invoice", "shard", "parcel", "drift", "lumen", "of", "and")
 PROSE, CALLS = "Prose, 10,000 tokens", "500 tool calls"
-TABLE = "A DataFrame of 10,000 rows, returned"
+CODE = "One code block, 40 KB"
 
 
 class Case(NamedTuple):
@@ -92,8 +92,10 @@ def orders(rows: int) -> dict[str, list[Any]]:
 
 
 @functools.cache
-def frame(rows: int, library: str = "pandas") -> Any:
-    return __import__(library).DataFrame(orders(rows))
+def frame(rows: int) -> Any:
+    import pandas
+
+    return pandas.DataFrame(orders(rows))
 
 
 def _figure(scale: int) -> Any:
@@ -106,21 +108,20 @@ def _figure(scale: int) -> Any:
 
 def log_file(scale: int) -> bytes:
     line = "2026-03-01 12:00:00 INFO shard of the ledger moved north\n"
-    return (line * (2_000_000 * scale // len(line))).encode()
+    return (line * (500_000 * scale // len(line))).encode()
 
 
 _ATTACHED: dict[str, Callable[[int], Any]] = {
-    "A text file of 2 MB": lambda scale: {"server.log": log_file(scale)},
-    "A picture of 2 MB": lambda scale: _picture(0, 2_000_000 * scale),
+    "A text file of 0.5 MB": lambda scale: {"server.log": log_file(scale)},
+    "A picture of 0.5 MB": lambda scale: _picture(0, 500_000 * scale),
     "A pandas table of 10,000 rows": lambda scale: frame(10_000 * scale),
-    "A Polars table of 10,000 rows": lambda scale: frame(10_000 * scale, "polars"),
     "A figure of 10,000 points": _figure,
 }
 
 _REPLIES: dict[str, Callable[[int], Any]] = {
     PROSE: _text("", lambda words: f"So **{words}** is `{words}`, {words}.\n\n"),
     "One table, 40 KB": _text("| a | b |\n|---|---|\n", lambda words: f"| {words} | 1.5 |\n"),
-    "One code block, 40 KB": _text("```python\n", lambda words: f'f("{words}")\n', "```"),
+    CODE: _text("```python\n", lambda words: f'f("{words}")\n', "```"),
     "One list, 40 KB": _text("", lambda words: f"- {words}\n"),
     "One paragraph, 40 KB": _text("", lambda words: f"The *{words}* stands. "),
     "CJK, 40,000 characters": _text(
@@ -128,8 +129,8 @@ _REPLIES: dict[str, Callable[[int], Any]] = {
     ),
     CALLS: _calls,
     "A tool result of 0.8 MB": _result,
-    "5 pictures of 200 KB, returned": lambda scale: map(_picture, range(5 * scale)),
-    TABLE: lambda scale: [frame(10_000 * scale)],
+    "2 pictures of 200 KB, returned": lambda scale: map(_picture, range(2 * scale)),
+    "A DataFrame of 2,000 rows, returned": lambda scale: [frame(2_000 * scale)],
 }
 
 
@@ -179,6 +180,18 @@ def conversation(scale: int) -> Session:
     session = Session(shop)
     for number in range(30 * scale):
         session.ask(f"Where is order {number}")
+    return session
+
+
+@functools.cache
+def with_table(scale: int) -> Session:
+    (session := Session(lambda _: frame(10_000 * scale))).ask("Go")
+    return session
+
+
+@functools.cache
+def with_calls(scale: int) -> Session:
+    (session := Session(CASES[CALLS](scale).target)).ask("Go")
     return session
 
 

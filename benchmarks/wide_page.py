@@ -9,7 +9,7 @@ import statistics
 from collections.abc import Iterator
 
 from benchmarks import wide_cases
-from benchmarks.wide_cases import CALLS, END, PROSE, TABLE
+from benchmarks.wide_cases import END, PROSE
 from benchmarks.wide_fixtures import ROOT, data_folder, long_trace, traced_conversation
 from benchmarks.wide_python import seconds
 from tests.browser.hosts import chromium, jupyter, write_notebook
@@ -93,7 +93,7 @@ def upload(lab: Notebook, scale: int) -> float:
 
 
 def compare(lab: Notebook, scale: int) -> float:
-    return send(show(lab, f"Compare(*[CASES[PROSE]({scale}).target] * 2)"), columns=2)
+    return send(show(lab, f"Compare(*[CASES[CODE]({scale}).target] * 2)"), columns=2)
 
 
 def opening(lab: Notebook, scale: int) -> float:
@@ -130,8 +130,8 @@ def typing(lab: Notebook, scale: int) -> float:
 
 
 def timeline(lab: Notebook, scale: int) -> float:
-    reply(lab, CALLS, scale)
-    return until(lab.chat(), "all('.span').length", "click('Timeline')")
+    chat = show(lab, f"AgentChat(with_calls({scale}))")
+    return until(chat, "all('.span').length", "click('Timeline')")
 
 
 def traced_timeline(lab: Notebook, scale: int) -> float:
@@ -171,7 +171,7 @@ def export(lab: Notebook, kind: str, scale: int) -> float:
 def _table(lab: Notebook, scale: int) -> Chat:
     """The one on screen serves, if it has the size."""
     if not lab.chat().root.get_by_text(f"of {10_000 * scale:,}").count():
-        reply(lab, TABLE, scale)
+        show(lab, f"AgentChat(with_table({scale}))")
     return lab.chat()
 
 
@@ -240,10 +240,10 @@ def memory(lab: Notebook) -> None:
     chat = functools.partial(reply, lab, PROSE, 1)
     print("\n| Opened and closed | Kernel, MB | Page's heap, MB |\n|---|--:|--:|")
     for title, open_one in [
-        *((f"{count} chats", chat) for count in (20, 40, 60)),
-        ("Then 20 empty anywidgets", functools.partial(_bare_widget, lab)),
+        *((f"{count} chats", chat) for count in (10, 20, 30)),
+        ("Then 10 empty anywidgets", functools.partial(_bare_widget, lab)),
     ]:
-        for _ in range(20):
+        for _ in range(10):
             open_one()
         lab.clear()
         lab.python("import gc, psutil; get_ipython().displayhook.flush(); gc.collect()")

@@ -11,7 +11,7 @@ from pathlib import Path
 from unittest import mock
 
 from agentwidget import Compare, Session, ask_many, check, conversations
-from benchmarks.wide_cases import CASES, END, PROSE, TABLE, conversation, history, shop
+from benchmarks.wide_cases import CASES, END, PROSE, conversation, history, shop, with_table
 from benchmarks.wide_fixtures import ROOT, data_folder, long_trace, traced_conversation
 from tests.standins.tracking import tracking_server
 
@@ -52,8 +52,7 @@ def in_batch(name: str, scale: int) -> float:
 
 
 def to_pandas(scale: int) -> float:
-    with Session(CASES[TABLE](scale).target) as session:
-        return seconds(session.ask("Go").artifacts[0].to_pandas)
+    return seconds(with_table(scale).turns[0].artifacts[0].to_pandas)
 
 
 def answer_table(scale: int) -> float:
