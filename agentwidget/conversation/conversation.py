@@ -15,8 +15,25 @@ _OUTSIDE_FOLDS = frozenset(
 )
 
 
+class _Folds(dict[int, Fold]):
+    """The folds by turn. A completed turn has none, until an event such as a rating comes for it.
+
+    A fold is a dozen containers, and thousands would set off full passes of the garbage collector.
+    """
+
+    def __init__(self, turns: list[TurnState], stored: dict[str, bytes]) -> None:
+        self._turns, self._stored = turns, stored
+
+    def __missing__(self, index: int) -> Fold:
+        if index >= len(self._turns):
+            raise ValueError("the event's turn has not begun")
+        fold = self[index] = Fold(index, 0, ev.Asked(()), self._stored)
+        fold.go_on_from(self._turns[index])
+        return fold
+
+
 class Conversation:
-    """A log, with a fold for each of its turns. It is not thread-safe.
+    """A log, and the turns that are folded from it. It is not thread-safe.
 
     Attributes:
         renamed_to: The session id that the server gave it, if that chooses them.
@@ -26,8 +43,8 @@ class Conversation:
         self.log: list[ev.Entry] = []
         self.renamed_to: str | None = None
         self._stored: dict[str, bytes] = {}
-        self._folds: list[Fold] = []
-        self._turns: dict[int, TurnState] = {}
+        self._turns: list[TurnState] = []
+        self._folds = _Folds(self._turns, self._stored)
         self._changed: dict[int, None] = {}
         self._active: int | None = None
         self._instructions: tuple[ev.Instructed, ...] = ()
@@ -53,6 +70,8 @@ class Conversation:
             fold.apply(event, at)
             if type(event) is ev.Rejoining:
                 self._active = index
+            elif fold.is_completed:
+                self._turns[index] = self._folds.pop(index).state()
         self.log.append(entry)
         return entry
 
@@ -63,13 +82,15 @@ class Conversation:
         self._changing(index).signal(signal)
 
     def turn(self, index: int) -> TurnState:
-        return self._folds[index].state()
+        fold = self._folds.get(index)
+        return fold.state() if fold else self._turns[index]
 
     def state(self) -> ConversationState:
         if self._changed or self._state is None:
-            self._turns |= {index: self._folds[index].state() for index in self._changed}
+            for index in self._changed:
+                self._turns[index] = self.turn(index)
             self._changed.clear()
-            turns = tuple(self._turns.values())
+            turns = tuple(self._turns)
             active = None if self._active is None else turns[self._active]
             own = self._instructions, self._actor, self._moved_to
             self._state = ConversationState(turns, active, *own)
@@ -77,18 +98,20 @@ class Conversation:
 
     @property
     def is_running(self) -> bool:
-        return self._active is not None and self._folds[self._active].is_running
+        fold = None if self._active is None else self._folds.get(self._active)
+        return fold is not None and fold.is_running
 
     def _apply_own(self, index: int | None, at: float, event: ev.Event) -> None:
         match event:
             case ev.Asked():
-                if index != len(self._folds):
+                if index != len(self._turns):
                     raise ValueError("turns are out of order")
                 if event.retries is not None and event.retries not in range(index):
                     raise ValueError("a turn retries none before it")
                 for replaced in () if event.replaces is None else range(index)[event.replaces :]:
                     self._changing(replaced).supersede()
-                self._folds.append(Fold(index, at, event, self._stored))
+                self._folds[index] = Fold(index, at, event, self._stored)
+                self._turns.append(self.turn(index))
                 self._changed[index], self._active = None, index
             case ev.FileStored():
                 self._stored[event.digest] = event.data
@@ -101,7 +124,5 @@ class Conversation:
                 self.renamed_to = event.conversation_id if event.renames else self.renamed_to
 
     def _changing(self, index: int) -> Fold:
-        if index >= len(self._folds):
-            raise ValueError("the event's turn has not begun")
-        self._changed[index] = None
-        return self._folds[index]
+        fold, self._changed[index] = self._folds[index], None
+        return fold

@@ -58,7 +58,7 @@ class Draft(Struct, eq=False):
         self.chunks, self.agent, self._frozen = [text], agent, None
 
 
-Slot = Draft | str | Artifact
+Slot = Draft | Text | str | Artifact
 """A part of a turn that is building up. A call stands there by its key."""
 
 

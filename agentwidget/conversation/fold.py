@@ -52,6 +52,19 @@ class Fold:
     def _unanswered(self) -> UnansweredCalls:
         return UnansweredCalls()
 
+    @property
+    def is_completed(self) -> bool:
+        return self._turn.status == "completed"
+
+    def go_on_from(self, turn: TurnState) -> None:
+        """A completed turn has no open text and no run to return to, so its state is all of it."""
+        self._turn, self._calls, self._keys_given = turn, dict(turn.calls), len(turn.calls)
+        self._parts += [part.key if isinstance(part, Call) else part for part in turn.parts]
+        self._citations, self._unknown = dict.fromkeys(turn.citations), [*turn.unknown_events]
+        for call in turn.calls.values():
+            if not call.returned:
+                self._unanswered.add(call)
+
     def state(self) -> TurnState:
         if self._state is None:
             parts = [

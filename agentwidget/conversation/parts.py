@@ -135,5 +135,5 @@ def as_text(value: Any, indent: int | None = None) -> str:
 
 def fenced(text: str, language: str = "") -> str:
     """The text as a Markdown code block."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("```+", text))])
     return f"{fence}{language}\n{text}\n{fence}"

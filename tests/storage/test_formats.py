@@ -1,5 +1,6 @@
 """Files that earlier code wrote. They must keep opening, so they are never written again."""
 
+import gc
 import json
 import os
 import shutil
@@ -133,3 +134,16 @@ def test_a_journal_that_is_refused_is_not_migrated(copy_of):
     with pytest.raises(AgentError, match="holds a conversation with"):
         Session("demo", journal=path)
     assert path.read_bytes() == (FIXTURES / CHANGING_IDS).read_bytes()
+
+
+def test_a_loaded_conversation_gives_the_garbage_collector_little_to_do(path):
+    """Or thousands of turns would set off full passes, which walk the whole kernel."""
+    turn = [{"role": "user", "content": "Again"}, {"role": "assistant", "content": "Done"}]
+    Session("demo", history=turn * 300).save(path)
+    Session.load(path)
+    gc.collect()
+    before = len(gc.get_objects())
+    loaded = Session.load(path)
+    gc.collect()
+    assert len(gc.get_objects()) - before < 4 * 300
+    assert len(loaded.turns) == 300
