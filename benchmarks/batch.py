@@ -1,16 +1,22 @@
-"""How close `ask_many` comes to the ideal time: rows * latency / concurrency.
+"""The CPU for a row of `ask_many`, against a bare loop of httpx and `json.loads`.
 
-    python benchmarks/batch.py [--rows 320 3200 10000] [--latency 0.2] [--journal] [--turns 1]
+    python benchmarks/batch.py [--protocols responses] [--deltas 20] [--rounds 5] [--one-piece]
 
-The agent is another process on loopback. It waits, then streams 20 Responses deltas and the
-finished message. `--bare` runs a pool of plain httpx clients instead, to show the floor.
+The agent is another process on loopback. It waits, then sends each delta as an HTTP chunk, or with
+`--one-piece` all of them as one. The bare loop runs with a client for each thread and with a shared
+one, and the cheaper counts. The contenders take turns, and each figure is the median of the rounds.
 """
 
 import argparse
 import asyncio
+import contextlib
+import functools
+import gc
 import json
 import multiprocessing
+import os
 import socket
+import statistics
 import tempfile
 import threading
 import time
@@ -18,90 +24,147 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
-import uvicorn
+from replies import ROUTES, delta, ending, frame
 
 from agentwidget import ask_many
 
-WORDS = [f"w{number} " for number in range(20)]
-MESSAGE = {"type": "message", "id": "m", "role": "assistant", "content": "".join(WORDS)}
-EVENTS = [
-    *({"type": "response.output_text.delta", "item_id": "m", "delta": word} for word in WORDS),
-    {"type": "response.output_item.done", "item": MESSAGE},
-]
-FRAMES = [f"data: {data}\n\n".encode() for data in (*map(json.dumps, EVENTS), "[DONE]")]
+TEXT_OF = {
+    "invocations": lambda event: event.get("content", ""),
+    "responses": lambda event: event.get("delta", ""),
+    "chat": lambda event: event["choices"][0]["delta"].get("content", ""),
+}
 
 
-def serve(listener, latency):
-    """Any GET gets a 404, with the number of connections that have posted since the last one."""
-    ports = set()
-
-    async def app(scope, receive, send):
-        if scope["method"] == "GET":
-            await send({"type": "http.response.start", "status": 404})
-            await send({"type": "http.response.body", "body": str(len(ports)).encode()})
-            ports.clear()
-            return
-        ports.add(scope["client"][1])
-        await asyncio.sleep(latency)
-        headers = [(b"content-type", b"text/event-stream")]
-        await send({"type": "http.response.start", "status": 200, "headers": headers})
-        for frame in FRAMES:
-            await send({"type": "http.response.body", "body": frame, "more_body": True})
-        await send({"type": "http.response.body"})
-
-    uvicorn.Server(uvicorn.Config(app, lifespan="off", log_level="error")).run([listener])
+def words(count):
+    return [f"w{number} " for number in range(count)]
 
 
-def with_agentwidget(url, questions, settings):
-    if settings.turns > 1:
-        questions = [[question] * settings.turns for question in questions]
+def response(status, kind, chunks):
+    head = f"HTTP/1.1 {status}\r\ncontent-type: {kind}\r\ntransfer-encoding: chunked\r\n\r\n"
+    return (head + "".join(f"{len(chunk):x}\r\n{chunk}\r\n" for chunk in [*chunks, ""])).encode()
+
+
+def serve(listener, settings):
+    """Answers are encoded beforehand, so that the server leaves the cores to the client."""
+
+    @functools.cache
+    def stream(path):
+        _, count, route = path.split("/", 2)
+        protocol = next(name for name in ROUTES if ROUTES[name] == f"/{route}")
+        frames = [frame(protocol, n, delta(protocol, w)) for n, w in enumerate(words(int(count)))]
+        frames.append(ending(protocol, len(frames)))
+        chunks = ["".join(frames)] if settings.one_piece else frames
+        return response("200 OK", "text/event-stream", chunks)
+
+    async def answer(reader, writer):
+        with contextlib.suppress(EOFError, OSError), contextlib.closing(writer):
+            while head := (await reader.readuntil(b"\r\n\r\n")).decode().lower():
+                method, path, _ = head.split(" ", 2)
+                if method == "post":
+                    await reader.readexactly(int(head.partition("content-length:")[2].split()[0]))
+                    await asyncio.sleep(settings.latency)
+                    writer.write(stream(path))
+                elif "/api/invocations/" in path and not path.endswith("probe"):
+                    writer.write(response("200 OK", "application/json", ['{"status":"completed"}']))
+                else:
+                    writer.write(response("404 Not Found", "application/json", ["{}"]))
+
+    async def run():
+        await (await asyncio.start_server(answer, sock=listener, backlog=512)).serve_forever()
+
+    asyncio.run(run())
+
+
+def with_agentwidget(url, protocol, questions, concurrency, *, has_journal=False):
     with tempfile.TemporaryDirectory() as folder:
-        journal = Path(folder, "batch.jsonl") if settings.journal else None
-        options = {"protocol": "responses", "journal": journal, "version": "1"}
-        rows = ask_many(url, questions, settings.concurrency, **options)
-    assert [row["answer"] for row in rows] == [MESSAGE["content"]] * len(questions)
+        journal = Path(folder, "batch.jsonl") if has_journal else None
+        rows = ask_many(url, questions, concurrency, protocol=protocol, journal=journal)
+    return [row["answer"] or row["error"] for row in rows]
 
 
-def with_httpx(url, questions, settings):
-    own, tls = threading.local(), httpx.create_ssl_context()
+def bare(url, protocol, questions, concurrency, *, is_shared=False):
+    own, clients, text_of = threading.local(), [], TEXT_OF[protocol]
+    limits = httpx.Limits(max_connections=None, max_keepalive_connections=None)
 
-    def post(question):
-        own.client = getattr(own, "client", None) or httpx.Client(verify=tls)
-        own.client.post(f"{url}/responses", json={"input": question}).raise_for_status()
+    def new_client():
+        clients.append(client := httpx.Client(verify=tls(), limits=limits, timeout=None))
+        return client
 
-    with ThreadPoolExecutor(settings.concurrency) as pool:
-        list(pool.map(post, questions))
+    def begin():
+        own.client = shared or new_client()
+
+    def ask(question):
+        body = {"input": [{"role": "user", "content": question}], "stream": True}
+        with own.client.stream("POST", url + ROUTES[protocol], json=body) as reply:
+            events = (line[6:] for line in reply.iter_lines() if line.startswith("data: {"))
+            return "".join([text_of(json.loads(event)) for event in events])
+
+    shared = new_client() if is_shared else None
+    with ThreadPoolExecutor(concurrency, initializer=begin) as pool:
+        answers = list(pool.map(ask, questions))
+    for client in clients:
+        client.close()
+    return answers
+
+
+tls = functools.cache(httpx.create_ssl_context)
+CONTENDERS = {
+    "own": bare,
+    "shared": functools.partial(bare, is_shared=True),
+    "plain": with_agentwidget,
+    "journal": functools.partial(with_agentwidget, has_journal=True),
+}
+
+
+def milliseconds_per_row(ask, base, protocol, deltas, rows, concurrency):
+    questions = [f"Question {number}" for number in range(rows)]
+    with open(os.devnull, "w") as nowhere, contextlib.redirect_stderr(nowhere):  # The progress bar.
+        gc.collect()
+        began = time.process_time()
+        answers = ask(f"{base}/{deltas}", protocol, questions, concurrency)
+        took = time.process_time() - began
+    assert answers == ["".join(words(deltas))] * rows, answers[0]
+    return 1000 * took / rows
+
+
+def start_server(settings):
+    listener = socket.create_server(("127.0.0.1", 0))
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    multiprocessing.Process(target=serve, args=[listener, settings], daemon=True).start()
+    return f"http://127.0.0.1:{listener.getsockname()[1]}"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, nargs="+", default=[320, 3200, 10_000])
-    parser.add_argument("--latency", type=float, default=0.2)
-    parser.add_argument("--concurrency", type=int, default=32)
-    parser.add_argument("--turns", type=int, default=1, help="prompts in each row; not for --bare")
-    parser.add_argument("--journal", action="store_true")
-    parser.add_argument("--bare", action="store_true")
+    parser.add_argument("--protocols", nargs="+", choices=ROUTES, default=list(ROUTES))
+    parser.add_argument("--deltas", type=int, nargs="+", default=[20, 500])
+    parser.add_argument("--rows", type=int, help="by default 1,280, or 320 for long answers")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--concurrency", type=int, default=64)
+    parser.add_argument("--latency", type=float, default=0.02)
+    parser.add_argument("--one-piece", action="store_true")
     settings = parser.parse_args()
-    ask = with_httpx if settings.bare else with_agentwidget
+    base = start_server(settings)
 
-    listener = socket.create_server(("127.0.0.1", 0), backlog=512)
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-    multiprocessing.Process(target=serve, args=[listener, settings.latency], daemon=True).start()
-    ask(url, ["Imports are not timed."], settings)
-    httpx.get(url)
-
-    print("| Rows | Ideal | Took | Ratio | CPU per row | Connections |\n|--:|--:|--:|--:|--:|--:|")
-    for count in settings.rows:
-        began, cpu = time.perf_counter(), time.process_time()
-        ask(url, [f"Question {number}" for number in range(count)], settings)
-        took, cpu = time.perf_counter() - began, time.process_time() - cpu
-        ideal = count * settings.turns * settings.latency / settings.concurrency
-        print(
-            f"| {count:,} | {ideal:.1f} s | {took:.1f} s | {took / ideal:.2f} "
-            f"| {1000 * cpu / count:.1f} ms | {httpx.get(url).text} |",
-            flush=True,
-        )
+    print(
+        "| Server | Deltas | Bare, own clients, ms | Bare, shared client, ms | `ask_many`, ms "
+        "| Ratio | With `journal=`, ms | Ratio |\n|---|--:|--:|--:|--:|--:|--:|--:|"
+    )
+    for protocol in settings.protocols:
+        for deltas in settings.deltas:
+            rows = settings.rows or (1280 if deltas < 100 else 320)
+            times = {name: [] for name in CONTENDERS}
+            for count in (1, *[rows] * settings.rounds):  # The first pays for imports.
+                for name, ask in CONTENDERS.items():
+                    case = base, protocol, deltas, count, settings.concurrency
+                    times[name].append(milliseconds_per_row(ask, *case))
+            own, shared, plain, journal = (statistics.median(ms[1:]) for ms in times.values())
+            floor = min(own, shared)
+            print(
+                f"| {protocol} | {deltas} | {own:.2f} | {shared:.2f} | {plain:.2f} "
+                f"| {plain / floor:.2f} | {journal:.2f} | {journal / floor:.2f} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":
