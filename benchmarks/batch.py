@@ -12,9 +12,9 @@ import asyncio
 import contextlib
 import functools
 import gc
+import io
 import json
 import multiprocessing
-import os
 import socket
 import statistics
 import tempfile
@@ -118,7 +118,7 @@ CONTENDERS = {
 
 def milliseconds_per_row(ask, base, protocol, deltas, rows, concurrency):
     questions = [f"Question {number}" for number in range(rows)]
-    with open(os.devnull, "w") as nowhere, contextlib.redirect_stderr(nowhere):  # The progress bar.
+    with contextlib.redirect_stderr(io.StringIO()):  # The progress bar is drawn, but not shown.
         gc.collect()
         began = time.process_time()
         answers = ask(f"{base}/{deltas}", protocol, questions, concurrency)

@@ -7,17 +7,20 @@ import functools
 import os
 import socket
 import ssl
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import httpx
 
 from ..conversation.errors import RequestError
+from ..private_api import transport_for
 
 # Below the 5 s after which uvicorn closes an idle connection. A POST that met the closing
 # connection could not be told from one that reached the agent.
 KEEP_IDLE_S = 2.0
 _PROBE_AFTER_S = 30
+_parsed = functools.lru_cache(maxsize=256)(httpx.URL)
 
 
 @functools.cache
@@ -31,26 +34,18 @@ def tls() -> ssl.SSLContext:
     return context
 
 
-class _QuietURL(httpx.URL):
-    """A URL that prints without its query, which may hold a key: httpx logs each request's."""
-
-    def __str__(self) -> str:
-        return super().__str__().partition("?")[0]
-
-
-def _quieten(request: httpx.Request) -> None:
-    request.url = _QuietURL(request.url)
-
-
 class Connection:
-    """One connection. It has an httpx client of its own, as a pool hides a request's socket."""
+    """One connection. It has an httpx client of its own, as a pool hides a request's socket.
+
+    The client only chooses the proxy and the default headers. Requests go straight to its
+    transport: `Client.send` costs half as much again, and logs each query, which may hold a key.
+    """
 
     def __init__(self) -> None:
         limits = httpx.Limits(keepalive_expiry=KEEP_IDLE_S)
-        hooks = {"request": [_quieten]}
         try:
-            self.client = httpx.Client(
-                verify=tls(), limits=limits, event_hooks=hooks, headers={"Accept-Encoding": "gzip"}
+            self._client = httpx.Client(
+                verify=tls(), limits=limits, headers={"Accept-Encoding": "gzip"}
             )
         except (ImportError, ValueError, httpx.InvalidURL):  # Their text may quote a password.
             raise RequestError(
@@ -58,10 +53,40 @@ class Connection:
                 'NO_PROXY: it takes no IPv6 ranges, and needs "httpx[socks]" for socks5://.',
                 unsent=True,
             ) from None
+        self._headers = [(name.decode(), text.decode()) for name, text in self._client.headers.raw]
         self._socket: socket.socket | None = None
         self.cut = False
 
-    def trace(self, step: str, info: dict[str, Any]) -> None:
+    def send(
+        self,
+        method: str,
+        address: str,
+        headers: Iterable[tuple[str, str]],
+        content: bytes,
+        timeout: Mapping[str, float | None],
+    ) -> httpx.Response:
+        """The response, with its body unread. Of two headers with one name, the later counts."""
+        url, cookies = _parsed(address), self._client.cookies
+        length = [] if method == "GET" else [("Content-Length", str(len(content)))]
+        pairs = [("Host", url.netloc.decode()), *self._headers, *length, *headers]
+        request = httpx.Request(
+            method,
+            url,
+            headers=list({pair[0].lower(): pair for pair in pairs}.values()),
+            cookies=cookies,
+            stream=httpx.ByteStream(content),
+            extensions={"timeout": timeout, "trace": self._trace},
+        )
+        response: httpx.Response = transport_for(self._client, url).handle_request(request)
+        if "set-cookie" in response.headers:  # A load balancer may keep us on one replica by it.
+            response.request = request
+            cookies.extract_cookies(response)
+        return response
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _trace(self, step: str, info: dict[str, Any]) -> None:
         """The callback for httpcore's `trace` extension."""
         if step.endswith(("connect_tcp.complete", "start_tls.complete")):
             self._socket = opened = info["return_value"].get_extra_info("socket")

@@ -19,8 +19,8 @@ class ConnectionPool:
         renew_in_children(self)
 
     def take(self, owner: object) -> Connection:
-        for connection in reversed(self._of(owner)):
-            if self._owners.pop(connection, None):
+        for connection, its in reversed(self._owners.copy().items()):
+            if its is owner and self._owners.pop(connection, None):
                 watchdog.forget(connection)
                 return connection
         return Connection()
@@ -31,15 +31,12 @@ class ConnectionPool:
         self._drop(list(self._owners)[:-MOST_IDLE])
 
     def close(self, owner: object) -> None:
-        self._drop(self._of(owner))
+        self._drop([connection for connection, its in self._owners.copy().items() if its is owner])
 
     def after_fork(self) -> None:
         """Two processes on one connection would read each other's answers."""
         for connection in list(self._owners):
             self._close(connection)
-
-    def _of(self, owner: object) -> list[Connection]:
-        return [connection for connection, its in self._owners.copy().items() if its is owner]
 
     def _drop(self, connections: list[Connection]) -> None:
         for connection in connections:
@@ -48,7 +45,7 @@ class ConnectionPool:
 
     def _close(self, connection: Connection) -> bool:
         if is_idle := self._owners.pop(connection, None) is not None:
-            connection.client.close()
+            connection.close()
         return is_idle
 
 

@@ -42,6 +42,7 @@ _LONGEST_RETRY_AFTER_S = 120.0
 _WAKING_S = 600.0
 _WAKING = re.compile(r"scal\w+ (up )?from zero|scaled to zero|waking", re.IGNORECASE)
 _NEVER_LEFT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
+_encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
 class Http:
@@ -106,26 +107,23 @@ class Http:
         `idle` is how long the server may be silent, and `any_status` also passes error replies on.
         `once` marks a request that runs an agent each time that it arrives.
         """
-        request: dict[str, Any] = {
-            "params": {**self._params, **(params or {})},
-            "data": form,
-            "timeout": httpx.Timeout(None, connect=CONNECT_S, read=idle),
-        }
-        extra = dict(headers or {})
+        extra, content = dict(headers or {}), b""
         if body is not None:
-            request["content"] = json.dumps(body, separators=(",", ":"))
-            extra["Content-Type"] = "application/json"
+            content, extra["Content-Type"] = _encode(body).encode(), "application/json"
+        elif form:
+            content = urlencode(form).encode()
+            extra["Content-Type"] = "application/x-www-form-urlencoded"
         url = self.base + path + (f"?{urlencode(params)}" if params else "")
         refreshed, began = False, time.monotonic()
         is_first = not context.has_sent
         context.has_sent |= method != "GET"
         may_be_agents = once and not self._is_gateway
         for attempt in itertools.count():
-            exchange = Exchange(method, url, extra, body, len(request.get("content", "")))
+            exchange = Exchange(method, url, extra, body, len(content))
             signed = self._credentials.headers()
             context.observe(exchange)
             context.secrets.learn_request(signed, self._params)
-            with self._send(path, context, exchange, signed, request) as reply:
+            with self._send(path, context, exchange, signed, idle, params, content) as reply:
                 status = reply.status
                 if status < 300 and not reply.is_page:
                     context.report(None)
@@ -135,14 +133,14 @@ class Http:
                 if any_status and not is_refusal:
                     yield reply
                     return
-                content = context.secrets.hide(reply.body())
-            cause = cause_in(status, content)
-            if is_refusal and not error_code(content):
-                if may_be_agents and not self._was_barred(status, content, context, signed):
+                answer = context.secrets.hide(reply.body())
+            cause = cause_in(status, answer)
+            if is_refusal and not error_code(answer):
+                if may_be_agents and not self._was_barred(status, answer, context, signed):
                     with contextlib.suppress(AgentError):  # Its errors say that nothing was sent.
                         self._credentials.refresh()
                     advice = self._credentials.refusal(status, "")
-                    raise agents_refusal(self.subject, status, content, advice)
+                    raise agents_refusal(self.subject, status, answer, advice)
                 if refreshed or not self._has_other_token(signed):
                     refusal = SignInError(self._credentials.refusal(status, cause), status=status)
                     raise self.explain(refusal, cause)
@@ -153,11 +151,13 @@ class Http:
             waited = time.monotonic() - began if is_waking else None
             if (pause := _pause(status, asked, attempt, waited)) is None:
                 error = status_failure(
-                    self.subject, status, content, asked, may_be_agents, self._fault_advice
+                    self.subject, status, answer, asked, may_be_agents, self._fault_advice
                 )
                 raise self.explain(error, cause) if isinstance(error, RequestError) else error
             context.nothing_arrived = is_first
-            context.report(pause[1], is_rate_limit=status == 429)
+            if status == 429:
+                context.on_rate_limit()
+            context.report(pause[1])
             context.sleep(pause[0])
             context.nothing_arrived = False
 
@@ -166,23 +166,22 @@ class Http:
         return self._credentials.headers() != refused
 
     def _was_barred(
-        self, status: int, content: Any, context: RunContext, signed: Mapping[str, str]
+        self, status: int, answer: Any, context: RunContext, signed: Mapping[str, str]
     ) -> bool:
         """Whether a refusal came from before the agent, which could have passed one on itself.
 
         It did if the same credential meets the same refusal on a request that runs nothing.
         """
-        if status in (302, 307, 308) or (status == 401 and not is_agents_own(status, content)):
+        if status in (302, 307, 308) or (status == 401 and not is_agents_own(status, answer)):
             return True
         probe = Exchange("GET", self.base + PROBE_PATH, {}, None)
-        request = {"params": self._params, "timeout": CONNECT_S}
         with (
             contextlib.suppress(AgentError),
-            self._send(PROBE_PATH, context, probe, signed, request) as reply,
+            self._send(PROBE_PATH, context, probe, signed, CONNECT_S) as reply,
         ):
             # Any path of a chat page may answer with a page, so two pages prove nothing.
             is_same = reply.status == status != 200
-            return is_same and context.secrets.hide(reply.body()) == content
+            return is_same and context.secrets.hide(reply.body()) == answer
         return False
 
     @contextlib.contextmanager
@@ -192,20 +191,20 @@ class Http:
         context: RunContext,
         exchange: Exchange,
         signed: Mapping[str, str],
-        request: dict[str, Any],
+        idle: float | None,
+        params: Mapping[str, Any] | None = None,
+        content: bytes = b"",
     ) -> Iterator[Reply]:
-        headers = httpx.Headers(exchange.headers)
-        headers.update(signed)
+        query = {**self._params, **(params or {})}
+        url = self.base + path + (f"?{httpx.QueryParams(query)}" if query else "")
+        headers = [*exchange.headers.items(), *signed.items()]
+        timeout = {"connect": CONNECT_S, "read": idle}
         connection = pool.take(self)
         try:
             with (
                 context.interruptible(connection.hang_up),
-                connection.client.stream(
-                    exchange.method,
-                    self.base + path,
-                    headers=headers,
-                    extensions={"trace": connection.trace},
-                    **request,
+                contextlib.closing(
+                    connection.send(exchange.method, url, headers, content, timeout)
                 ) as response,
             ):
                 exchange.status = response.status_code
@@ -217,7 +216,7 @@ class Http:
             raise self.explain(self._broken(error), "") from None
         finally:
             if connection.cut or context.stopped:
-                connection.client.close()
+                connection.close()
             else:
                 pool.put(self, connection)
 

@@ -25,6 +25,8 @@ class RunContext:
         stopped: Whether `stop` has been called.
         has_sent: Whether any request has left that could start a run.
         nothing_arrived: True while the work waits after its every request was turned away.
+        on_waiting: Is told what the work waits for.
+        on_rate_limit: Is called each time that a rate limit makes the work wait.
         observe: Is shown each HTTP request as it leaves.
         room: How many more bytes the work may read.
         loop_thread: The thread of the event loop that an async agent runs on.
@@ -41,19 +43,21 @@ class RunContext:
         self.stopped = self.has_sent = self.nothing_arrived = False
         self.may_wait_for_frame = False
         self.observe: Callable[[Exchange], None] = lambda _: None
-        self._on_waiting = on_waiting
-        self._woken = threading.Event()
+        self.on_waiting = on_waiting
+        self.on_rate_limit: Callable[[], None] = lambda: None
+        self._is_waiting = False
         self._lock = threading.Lock()
         self._interrupts: list[Callable[[], object]] = []
 
-    def report(self, activity: str | None, *, is_rate_limit: bool = False) -> None:
+    def report(self, activity: str | None) -> None:
         """Show what the work waits for, such as "Reconnecting". None clears it."""
-        self._on_waiting(Waiting(activity, is_rate_limit))
+        if activity or self._is_waiting:
+            self._is_waiting = bool(activity)
+            self.on_waiting(Waiting(activity))
 
     def stop(self) -> None:
         with self._lock:
             self.stopped = True
-            self._woken.set()
             for interrupt in self._interrupts:
                 interrupt()
 
@@ -64,7 +68,9 @@ class RunContext:
 
     def sleep(self, seconds: float) -> None:
         """Wait, but leave the work as soon as it is stopped."""
-        self._woken.wait(seconds)
+        woken = threading.Event()
+        with self.interruptible(woken.set):
+            woken.wait(seconds)
         self.check()
 
     @contextlib.contextmanager

@@ -130,6 +130,7 @@ def test_none_is_shown_logged_or_saved(workspace, app, sign_in, connect, tmp_pat
 
 def test_secrets_in_a_url_are_sent_but_not_kept(stranger, connect, tmp_path, caplog):
     caplog.set_level(logging.INFO, "httpx")
+    caplog.set_level(logging.INFO, "agentwidget")
     stranger.answer = agent_server()
     url = stranger.url.replace("//", "//ada:private%20word@") + "?key=private"
     session = connect(url, journal=tmp_path / "chat.jsonl")
