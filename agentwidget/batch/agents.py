@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import json
-
 from ..backends.base import Address, Agent
 from ..backends.options import Options
 from ..session.lazy_agent import LazyAgent
@@ -19,10 +17,11 @@ class Agents:
     def __init__(self, address: Address) -> None:
         self.named_by = ("headers", "profile", *address.named_by)
         self._address = address
-        self._known: dict[str, LazyAgent] = {}
+        self._known: dict[tuple[object, ...], LazyAgent] = {}
 
     def connect(self, options: Options) -> Agent:
-        name = json.dumps([options.get(name) for name in self.named_by], sort_keys=True)
+        values = map(options.get, self.named_by)
+        name = tuple([frozenset(v.items()) if isinstance(v, dict) else v for v in values])
         if name not in self._known:
             self._known.setdefault(name, LazyAgent(self._address, options))
         return self._known[name].connect()

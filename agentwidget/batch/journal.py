@@ -7,7 +7,6 @@ import json
 import logging
 import os
 import threading
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -75,10 +74,11 @@ class BatchJournal:
         self.is_new = False
         self.secrets = fingerprint.secrets
         self.has_agent = fingerprint.has_agent
-        self._logs: dict[Key, list[Entry]] = {}
-        """Each running row's last checkpoint, which its next one need not repeat."""
         self._repeats = RepeatWriter()
         self._lock = threading.Lock()
+        self._sync_lock = threading.Lock()
+        self._written = self._synced = 0
+        """How many lines have been appended, and how many of those are on the disk."""
         self._is_closed = False
         busy = f"The journal {self.path} is in use. Wait for the batch that is using it."
         self._file = AppendFile(self.path, busy)
@@ -89,7 +89,7 @@ class BatchJournal:
             raise
 
     def write(self, key: Key, state: Result | Checkpoint | None, provenance: Provenance) -> None:
-        record = _record_line(self.secrets.mark(key), state, provenance, self._logs.pop(key, []))
+        record = _record_line(self.secrets.mark(key), state, provenance)
         with self._lock:
             if self._is_closed:
                 raise FileError(f"The batch has ended, so its journal {self.path} is closed.")
@@ -99,16 +99,24 @@ class BatchJournal:
             except BaseException:
                 self._repeats.forget_after(known)
                 raise
+            written = self._written = self._written + 1
         # A lost result costs an answer, but a lost checkpoint would let tools run twice.
         if isinstance(state, Checkpoint):
-            self._logs[key] = state.log
-            self._file.sync()  # Outside the lock, so that rows share the wait.
+            self._sync(written)
 
     def close(self) -> None:
         with self._lock, contextlib.suppress(FileError):
             self._is_closed = True
             self._file.sync()
         self._file.unlock()
+
+    def _sync(self, lines: int) -> None:
+        """One sync serves all the rows that wrote while the one before it ran."""
+        with self._sync_lock:
+            if self._synced < lines:
+                written = self._written
+                self._file.sync()
+                self._synced = written
 
     def _open(self, fingerprint: Fingerprint, options: Options) -> None:
         lines = Lines(data := self._file.read(), self.path)
@@ -184,17 +192,11 @@ def _checkpoint(stored: _StoredCheckpoint, earlier: list[Entry], version: int) -
     return Checkpoint(stored.session_id, conversation.log)
 
 
-def _record_line(
-    key: Key,
-    state: Result | Checkpoint | None,
-    provenance: Provenance,
-    written: Sequence[Entry] = (),
-) -> bytes:
+def _record_line(key: Key, state: Result | Checkpoint | None, provenance: Provenance) -> bytes:
     record = _Record(*key)
     if isinstance(state, Checkpoint):
-        after = len(written) if state.log[: len(written)] == written else 0
-        log = [(turn, at, fields_of(event)) for turn, at, event in state.log[after:]]
-        record.checkpoint = _StoredCheckpoint(state.session_id, log, after)
+        log = [(turn, at, fields_of(event)) for turn, at, event in state.log]
+        record.checkpoint = _StoredCheckpoint(state.session_id, log, state.after)
         provenance = replace(provenance, gated=())  # The log has them.
     else:
         record.result = state

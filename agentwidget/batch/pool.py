@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import gc
 import queue
 import threading
 import time
@@ -35,9 +34,8 @@ from .throttle import Throttle
 _ROUNDS = 4
 """How often a row that only meets 429s lines up. The HTTP client tries several times in each."""
 _ROUND_PAUSE_S = 0.25
-_WAKE_S = 0.5
+_WAKE_S = 0.2
 _WIND_DOWN_S = 5.0
-_UNCOLLECTED_BYTES = 32_000_000
 
 
 class Pool:
@@ -68,8 +66,8 @@ class Pool:
         self._context = RunContext()
         self._lanes: deque[list[Waiting]] = deque()
         self._untraced: dict[int, tuple[Agent, dict[int, Untraced]]] = {}
-        self._uncollected = 0
-        self._news: queue.SimpleQueue[Result | None] = queue.SimpleQueue()
+        self._unshown: deque[Result] = deque()
+        self._exits: queue.SimpleQueue[None] = queue.SimpleQueue()
 
     def ask(self, bar: Progress, repeats: Mapping[int, int] | None = None) -> None:
         """`repeats` say how often each question has come up before, in a part of a larger batch."""
@@ -88,16 +86,14 @@ class Pool:
                 worker.join(max(0, deadline - time.monotonic()))
 
     def _watch(self, workers: int, bar: Progress) -> None:
+        """It looks at intervals, as waking it for each row would cost a switch of threads."""
         while workers:
-            try:
-                result = self._news.get(timeout=_WAKE_S)
-            except queue.Empty:
-                bar.add()
-                continue
-            if result:
-                bar.add([result])
-            else:
-                workers -= 1
+            wake_at = time.monotonic() + _WAKE_S
+            with contextlib.suppress(queue.Empty):
+                while workers:
+                    self._exits.get(timeout=max(0, wake_at - time.monotonic()))
+                    workers -= 1
+            bar.add([self._unshown.popleft() for _ in range(len(self._unshown))])
 
     def _find_traces(self) -> None:
         for agent, rows in self._untraced.values():
@@ -126,10 +122,9 @@ class Pool:
                     del self._results[position]
                     return
                 self._results[position] = result
-                self._news.put(result)
-                self._free_files()
+                self._unshown.append(result)
         finally:
-            self._news.put(None)
+            self._exits.put(None)
 
     def _take(self) -> Iterator[Waiting]:
         with contextlib.suppress(IndexError):
@@ -183,8 +178,10 @@ class Pool:
         if self._journal:
             self.provenance[position] = replace(self.provenance[position], gated=gated_calls(turns))
         with contextlib.suppress(FileError):
-            if reached:
-                self._keep(position, row.checkpoint() if can_go_on else result)
+            if reached and can_go_on:
+                row.checkpoint()
+            elif reached:
+                self._keep(position, result)
             else:
                 self.unsent.add(position)
                 self._keep(position, None)
@@ -192,18 +189,11 @@ class Pool:
 
     def _files(self, position: int, question: Question) -> Sequence[File]:
         files = question.read_files()
-        self._uncollected += sum(len(file.data) for file in files)
         if files and self._journal and row_name(question, files) != self._lineup.keys[position][0]:
             raise FileError(
                 "A file of this row changed while the batch ran, so it was not sent. Call again."
             )
         return files
-
-    def _free_files(self) -> None:
-        """A session is a cycle of references, and the collector counts objects, not their size."""
-        if self._uncollected > _UNCOLLECTED_BYTES:
-            self._uncollected = 0
-            gc.collect()
 
     def _drive(self, row: Row, agent: Agent) -> None:
         """Take one prompt as far as it goes."""
@@ -212,13 +202,15 @@ class Pool:
             if pause:
                 self._context.sleep(pause)
             with self._throttle.slot() as ticket:
-                row.on_rate_limit = functools.partial(self._throttle.refused, ticket)
+                refused = functools.partial(self._throttle.refused, ticket)
                 # A stop cuts a request short, but an agent in the kernel has to be left behind.
-                error = row.advance(on_this_thread=agent.protocol is not None)
+                error = row.advance(
+                    on_this_thread=agent.protocol is not None, on_rate_limit=refused
+                )
                 if not (isinstance(error, RequestError) and error.status == 429 and error.unsent):
                     self._throttle.admitted()
                     return
-                self._throttle.refused(ticket)
+                refused()
             pause = max(round * _ROUND_PAUSE_S, error.retry_after or 0)
             if self._throttle.refused_for + (error.retry_after or 0) > patience:
                 self._halt(f"The agent's rate limit (HTTP 429) lasts for over {patience:g} s.")

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -20,6 +19,7 @@ from ..conversation.state import TurnState
 from ..jobs import start_thread
 from ..session import approvals
 from ..session.controller import Controller
+from ..session.event_store import EventStore
 from ..session.restore import open_store
 from ..session.session import Session, controller_of
 from ..session.turn import Turn
@@ -58,32 +58,44 @@ def address_and_options(
     return address, options
 
 
-@dataclasses.dataclass(frozen=True)
-class Checkpoint:
-    """Enough to take a conversation up again in another process, given the row's files."""
+class Checkpoint(NamedTuple):
+    """Enough to take a conversation up again in another process, given the row's files.
+
+    Attributes:
+        after: How many entries of the row's earlier checkpoints come before `log`.
+    """
 
     session_id: str
     log: list[ev.Entry]
+    after: int = 0
 
 
 class _CheckpointLog:
-    """A row's write-ahead log: a checkpoint before each request leaves, and once it is accepted.
+    """A row's write-ahead log: a checkpoint before each request leaves, and once it is accepted."""
 
-    `keep` is given the entries that the conversation does not have yet.
-    """
-
-    def __init__(self, keep: Callable[[Sequence[ev.Entry]], None]) -> None:
+    def __init__(
+        self, store: EventStore, files: Sequence[File], keep: Callable[[Checkpoint], None]
+    ) -> None:
         self.problem: FileError | None = None
-        self._keep = keep
+        self._session_id, self._mask, self._keep = store.header.session_id, store.mask, keep
+        self._emptied = {file.digest: b"" for file in files}  # Whoever takes the row up has them.
+        self._kept = 0
+
+    def save(self, coming: Sequence[ev.Entry] = ()) -> None:
+        """Keep what is new, and the entries that the conversation is about to get."""
+        after, self._kept = self._kept, 0  # After a failure, the next one starts from the top.
+        log = _with_data([*self._mask.log(after), *coming], self._emptied)
+        self._keep(Checkpoint(self._session_id, log, after))
+        self._kept = after + len(log)
 
     def commit(self, entries: Sequence[ev.Entry]) -> None:
         if any(type(event) is ev.Sending for _, _, event in entries):
-            self._keep(entries)
+            self.save(entries)
 
     def append(self, entry: ev.Entry) -> None:
         if type(entry[2]) is ev.Accepted:
             try:
-                self._keep(())
+                self.save()
             except FileError as error:
                 self.problem = error
 
@@ -99,7 +111,7 @@ class Row:
 
     Attributes:
         prompts: Each is asked once the turn before it has completed. More may be added.
-        on_rate_limit: Called when the agent turns a request away.
+        turns: A turn for each prompt that has begun. Only the last may have failed to leave.
     """
 
     def __init__(
@@ -114,8 +126,7 @@ class Row:
         keep: Callable[[Checkpoint], None] | None = None,
     ) -> None:
         self.prompts = list(prompts)
-        self.on_rate_limit: Callable[[], None] = lambda: None
-        self._files, self._keep = files, keep
+        self._files = files
         self._options = options
         self._is_closed = False
         self._work: list[Callable[[], None]] = []
@@ -133,17 +144,10 @@ class Row:
             store.conversation.apply(entry)
         store.mask.is_needed = earlier is not None and has_mark(earlier.log)
         self.session_id = store.header.session_id
-        if keep:
-            store.journal = _CheckpointLog(lambda coming: keep(self.checkpoint(coming)))
+        self._checkpoints = store.journal = _CheckpointLog(store, files, keep) if keep else None
         self._controller = Controller(address, options, store, self._work.append)
         self._controller.recover(rejoin=False)
-        self._controller.subscribe(self._notice_rate_limit)
-
-    @property
-    def turns(self) -> list[TurnState]:
-        """A turn for each prompt that has begun. Only the last may have failed to leave."""
-        own = [turn for turn in self._controller.snapshot().conversation.turns if turn.runs]
-        return [turn for turn in own if turn.was_sent or turn is own[-1]]
+        self.turns = self._own_turns()
 
     @property
     def reached_agent(self) -> bool:
@@ -167,8 +171,13 @@ class Row:
     def view(self, turn: TurnState) -> Turn:
         return Turn(turn, self._controller)
 
-    def advance(self, *, on_this_thread: bool = False) -> AgentError | None:
-        """Take the next step that cannot repeat anything, if there is one, and wait for it."""
+    def advance(
+        self, *, on_this_thread: bool = False, on_rate_limit: Callable[[], None] = lambda: None
+    ) -> AgentError | None:
+        """Take the next step that cannot repeat anything, if there is one, and wait for it.
+
+        The HTTP client waits and tries again by itself, but `on_rate_limit` tells the other rows.
+        """
         try:
             job = self._start()
         except UsageError:
@@ -177,12 +186,13 @@ class Row:
             raise
         if job is None:
             return None
+        job.context.on_rate_limit = on_rate_limit
         work = self._work.pop()
         work() if on_this_thread else start_thread(work, "turn")
         job.join()
-        if self._keep and self.is_between_prompts:  # Or a crash now would seem to cut the turn off.
-            with contextlib.suppress(FileError):
-                self._keep(self.checkpoint())
+        self.turns = self._own_turns()
+        if self.is_between_prompts:  # Or a crash now would seem to cut the turn off.
+            self.checkpoint()
         return job.error
 
     def close(self) -> None:
@@ -190,15 +200,20 @@ class Row:
         self._is_closed = True
         self._controller.close()
 
-    def checkpoint(self, coming: Sequence[ev.Entry] = ()) -> Checkpoint:
-        emptied = {file.digest: b"" for file in self._files}  # Whoever takes the row up has them.
-        log = _with_data([*self._controller.log(), *coming], emptied)
-        return Checkpoint(self.session_id, log)
+    def checkpoint(self) -> None:
+        """Give `keep` the row as it is now. Nothing waits for that, so it may fail."""
+        if self._checkpoints:
+            with self._controller.holding(), contextlib.suppress(FileError):
+                self._checkpoints.save()
+
+    def _own_turns(self) -> list[TurnState]:
+        own = [turn for turn in self._controller.snapshot().conversation.turns if turn.runs]
+        return [turn for turn in own if turn.was_sent or turn is own[-1]]
 
     def _start(self) -> TurnJob | None:
         turns = self.turns
         if not turns or not turns[-1].was_sent or self.is_between_prompts:
-            number = sum(turn.was_sent for turn in turns)
+            number = len(turns) - bool(turns and not turns[-1].was_sent)
             return self._controller.ask(self.prompts[number], files=() if number else self._files)
         turn = turns[-1]
         if turn.can_rejoin:
@@ -213,11 +228,6 @@ class Row:
         if len(decisions) < len(pending):
             return None
         return self._controller.decide(decisions, "policy")
-
-    def _notice_rate_limit(self, cause: ev.Output | None) -> None:
-        """The HTTP client waits and tries again by itself, but the other rows should know."""
-        if type(cause) is ev.Waiting and cause.is_rate_limit:
-            self.on_rate_limit()
 
 
 def _with_data(log: Sequence[ev.Entry], data: Mapping[str, bytes]) -> list[ev.Entry]:

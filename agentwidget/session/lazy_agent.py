@@ -54,6 +54,7 @@ class LazyAgent:
 
     def close(self) -> None:
         self._is_closed = True
+        self._on_found = lambda: None  # It refers back to the session.
         if self._found:
             self._found[1].close()
 

@@ -10,7 +10,7 @@ __lazy_modules__ = [
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ..backends.base import Agent
@@ -20,6 +20,7 @@ from ..conversation.errors import AgentError, UsageError
 from ..conversation.run_log import by_run, final_reading
 from ..conversation.secrets import Secrets
 from ..conversation.state import TurnState
+from ..jobs import Job
 from ..transport.json_access import decoded
 from ..transport.run_context import RunContext, giving_up_after
 from .client_spans import client_spans
@@ -53,16 +54,24 @@ class TraceService:
         self._host = host
         self._stores = SessionStores(host, options)
         self._finder = TraceFinder(host, self._stores)
-        self.rate = Feedback(host, self._feedback_place).rate
-        self._drawn_lock = threading.Lock()
+        self._feedback: Feedback | None = None
+        self._lock = threading.Lock()
         self._attached: dict[str, TraceData] = {}
         self._drawn: dict[RunRef, list[Span]] = {}
         self._closed = False
 
+    @property
+    def rate(self) -> Callable[..., Job]:
+        """`Feedback.rate`. That is made on first use, as it refers back to the service."""
+        with self._lock:
+            self._feedback = self._feedback or Feedback(self._host, self._feedback_place)
+            return self._feedback.rate
+
     def follow(self, turn: TurnState, agent: Agent | None) -> None:
         """Begin to look for the trace of the turn's latest run, which has ended."""
         number = len(turn.runs) - 1
-        if agent and turn.runs and not self._closed and self._lacks_link(turn, number):
+        is_traced = agent and agent.traces and turn.runs
+        if is_traced and not self._closed and self._lacks_link(turn, number):
             self._finder.seek(RunRef(turn.index, number))
 
     def catch_up(self, *, may_connect: bool) -> None:
@@ -173,7 +182,7 @@ class TraceService:
             note = _partial(data, is_arriving=is_arriving)
         elif traced and traced.match == "time":
             note = "This trace was matched to the run by session and time."
-        with self._drawn_lock:
+        with self._lock:
             self._drawn.pop(ref, None)
             self._drawn[ref] = spans
             if len(self._drawn) > max(_KEPT_WATERFALLS, len(turn.runs)):
