@@ -97,8 +97,7 @@ class Request:
 
     @property
     def _sends_history(self) -> bool:
-        is_unseen = all(turn.is_given for turn in self.earlier)
-        return self.options["send_history"] or is_unseen
+        return self.options["send_history"] or all(turn.is_given for turn in self.earlier)
 
 
 class Backend(Protocol):

@@ -146,8 +146,8 @@ def _prompt(content: Any) -> tuple[str, list[File]]:
 
 def _answer(row: Row, *, traces_tools: bool) -> str:
     """An agent in the kernel traces its own tools."""
-    error = row.advance()
-    turn = row.turns[-1]
+    error, turn = row.advance(), row.last
+    assert turn is not None
     if not traces_tools:
         _trace_calls(turn)
     if error or turn.status != "completed":

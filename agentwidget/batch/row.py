@@ -111,7 +111,7 @@ class Row:
 
     Attributes:
         prompts: Each is asked once the turn before it has completed. More may be added.
-        turns: A turn for each prompt that has begun. Only the last may have failed to leave.
+        last: The turn of the latest prompt that has begun, as `advance` left it.
     """
 
     def __init__(
@@ -147,24 +147,30 @@ class Row:
         self._checkpoints = store.journal = _CheckpointLog(store, files, keep) if keep else None
         self._controller = Controller(address, options, store, self._work.append)
         self._controller.recover(rejoin=False)
-        self.turns = self._own_turns()
+        turns = self.turns if earlier else []
+        self.last, self._begun = turns[-1] if turns else None, len(turns)
+
+    @property
+    def turns(self) -> list[TurnState]:
+        """A turn for each prompt that has begun. Only the last may have failed to leave."""
+        own = [turn for turn in self._controller.snapshot().conversation.turns if turn.runs]
+        return [turn for turn in own if turn.was_sent or turn is own[-1]]
 
     @property
     def reached_agent(self) -> bool:
         """False only if the agent has certainly not acted on any prompt."""
-        return any(turn.was_sent for turn in self.turns)
+        return self._sent > 0
 
     @property
     def is_between_prompts(self) -> bool:
-        turns = self.turns
-        return 0 < len(turns) < len(self.prompts) and turns[-1].status == "completed"
+        is_completed = self.last is not None and self.last.status == "completed"
+        return is_completed and self._begun < len(self.prompts)
 
     @property
     def can_go_on(self) -> bool:
         """A run lives on at the server, or a prompt or the policy's decisions have not left."""
-        if not (turns := self.turns):
+        if (turn := self.last) is None:
             return False
-        turn = turns[-1]
         is_undelivered = turn.status == "interrupted" and not turn.runs[-1].sent
         return turn.can_rejoin or is_undelivered or not turn.was_sent or self.is_between_prompts
 
@@ -190,7 +196,7 @@ class Row:
         work = self._work.pop()
         work() if on_this_thread else start_thread(work, "turn")
         job.join()
-        self.turns = self._own_turns()
+        self.last = self._controller.turn(job.turn)
         if self.is_between_prompts:  # Or a crash now would seem to cut the turn off.
             self.checkpoint()
         return job.error
@@ -206,16 +212,17 @@ class Row:
             with self._controller.holding(), contextlib.suppress(FileError):
                 self._checkpoints.save()
 
-    def _own_turns(self) -> list[TurnState]:
-        own = [turn for turn in self._controller.snapshot().conversation.turns if turn.runs]
-        return [turn for turn in own if turn.was_sent or turn is own[-1]]
+    @property
+    def _sent(self) -> int:
+        """How many prompts may have reached the agent."""
+        return self._begun - (self.last is not None and not self.last.was_sent)
 
     def _start(self) -> TurnJob | None:
-        turns = self.turns
-        if not turns or not turns[-1].was_sent or self.is_between_prompts:
-            number = len(turns) - bool(turns and not turns[-1].was_sent)
-            return self._controller.ask(self.prompts[number], files=() if number else self._files)
-        turn = turns[-1]
+        if (turn := self.last) is None or not turn.was_sent or self.is_between_prompts:
+            number = self._sent
+            job = self._controller.ask(self.prompts[number], files=() if number else self._files)
+            self._begun = number + 1
+            return job
         if turn.can_rejoin:
             return self._controller.rejoin(turn.index)
         if not self.can_go_on:
