@@ -5,6 +5,9 @@
 The agent is another process on loopback. It waits, then sends each delta as an HTTP chunk, or with
 `--one-piece` all of them as one. The bare loop runs with a client for each thread and with a shared
 one, and the cheaper counts. The contenders take turns, and each figure is the median of the rounds.
+
+A durable run takes two requests, as its result is not in its stream. The bare loop makes only the
+first, unless `--with-result` is given.
 """
 
 import argparse
@@ -20,6 +23,7 @@ import statistics
 import tempfile
 import threading
 import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -75,14 +79,14 @@ def serve(listener, settings):
     asyncio.run(run())
 
 
-def with_agentwidget(url, protocol, questions, concurrency, *, has_journal=False):
+def with_agentwidget(url, protocol, questions, settings, *, has_journal=False):
     with tempfile.TemporaryDirectory() as folder:
         journal = Path(folder, "batch.jsonl") if has_journal else None
-        rows = ask_many(url, questions, concurrency, protocol=protocol, journal=journal)
+        rows = ask_many(url, questions, settings.concurrency, protocol=protocol, journal=journal)
     return [row["answer"] or row["error"] for row in rows]
 
 
-def bare(url, protocol, questions, concurrency, *, is_shared=False):
+def bare(url, protocol, questions, settings, *, is_shared=False):
     own, clients, text_of = threading.local(), [], TEXT_OF[protocol]
     limits = httpx.Limits(max_connections=None, max_keepalive_connections=None)
 
@@ -97,10 +101,13 @@ def bare(url, protocol, questions, concurrency, *, is_shared=False):
         body = {"input": [{"role": "user", "content": question}], "stream": True}
         with own.client.stream("POST", url + ROUTES[protocol], json=body) as reply:
             events = (line[6:] for line in reply.iter_lines() if line.startswith("data: {"))
-            return "".join([text_of(json.loads(event)) for event in events])
+            text = "".join([text_of(json.loads(event)) for event in events])
+        if settings.with_result and protocol == "invocations":
+            own.client.get(f"{url}{ROUTES[protocol]}/{uuid.uuid4()}").json()
+        return text
 
     shared = new_client() if is_shared else None
-    with ThreadPoolExecutor(concurrency, initializer=begin) as pool:
+    with ThreadPoolExecutor(settings.concurrency, initializer=begin) as pool:
         answers = list(pool.map(ask, questions))
     for client in clients:
         client.close()
@@ -116,12 +123,12 @@ CONTENDERS = {
 }
 
 
-def milliseconds_per_row(ask, base, protocol, deltas, rows, concurrency):
+def milliseconds_per_row(ask, base, protocol, deltas, rows, settings):
     questions = [f"Question {number}" for number in range(rows)]
     with contextlib.redirect_stderr(io.StringIO()):  # The progress bar is drawn, but not shown.
         gc.collect()
         began = time.process_time()
-        answers = ask(f"{base}/{deltas}", protocol, questions, concurrency)
+        answers = ask(f"{base}/{deltas}", protocol, questions, settings)
         took = time.process_time() - began
     assert answers == ["".join(words(deltas))] * rows, answers[0]
     return 1000 * took / rows
@@ -143,6 +150,7 @@ def main():
     parser.add_argument("--concurrency", type=int, default=64)
     parser.add_argument("--latency", type=float, default=0.02)
     parser.add_argument("--one-piece", action="store_true")
+    parser.add_argument("--with-result", action="store_true")
     settings = parser.parse_args()
     base = start_server(settings)
 
@@ -156,7 +164,7 @@ def main():
             times = {name: [] for name in CONTENDERS}
             for count in (1, *[rows] * settings.rounds):  # The first pays for imports.
                 for name, ask in CONTENDERS.items():
-                    case = base, protocol, deltas, count, settings.concurrency
+                    case = base, protocol, deltas, count, settings
                     times[name].append(milliseconds_per_row(ask, *case))
             own, shared, plain, journal = (statistics.median(ms[1:]) for ms in times.values())
             floor = min(own, shared)
