@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextvars
 import math
+import numbers
 import threading
 import time
 from collections.abc import Callable
 from concurrent import futures
 
-from .conversation.errors import AgentError
+from .conversation.errors import AgentError, UsageError
 
 WAKE_S = 0.1
 
@@ -41,6 +42,11 @@ class Job:
         while not self.is_done and (left := deadline - time.monotonic()) > 0:
             futures.wait([self.future], min(left, WAKE_S))  # Windows ignores Ctrl+C in a long one.
         return self.is_done
+
+
+def require_timeout(timeout: object) -> None:
+    if timeout is not None and not (isinstance(timeout, numbers.Real) and float(timeout) > 0):
+        raise UsageError("timeout must be a number of seconds above 0, or None for no limit.")
 
 
 def as_agent_error(error: BaseException) -> AgentError:

@@ -4,12 +4,8 @@ from __future__ import annotations
 
 __lazy_modules__ = ["agentwidget.files.attach"]
 
-import contextlib
-import copy
 import math
-import numbers
 import os
-import threading
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -21,28 +17,26 @@ from typing_extensions import Unpack
 from ..backends.options import Options, Settings, changed, resolve, takes_options
 from ..backends.registry import locate
 from ..conversation.decisions import Approve, Decision, Reject, Respond
-from ..conversation.errors import TurnTimeout, UsageError
-from ..conversation.events import Event, TextDelta
+from ..conversation.events import Event
 from ..conversation.state import TurnState
 from ..conversation.tool_call import ToolCall
-from ..files.attach import attachments
+from ..jobs import require_timeout
 from ..render import transcript
 from ..storage import conversation_file, journal
 from ..storage.conversation_file import Parent
-from .controller import Controller, not_waiting
+from .blocking_client import BlockingClient
+from .controller import Controller
 from .origin import (
     Inherited,
     Loaded,
     inherited_options,
     inherited_turns,
     loaded,
-    turns_seen_by,
     with_own_thread,
 )
 from .restore import conversation_in, header_for, open_store
-from .snapshot import Snapshot
-from .turn import Turn, outcome
-from .turn_job import EventQueue, TurnJob
+from .turn import Turn
+from .turn_job import EventQueue
 
 
 @takes_options(Options)
@@ -70,8 +64,7 @@ class Session:
         if store.header.session_id == pasted:
             settings = changed(settings, session_id=pasted)
         self._controller = Controller(address, settings, store)
-        self._turns: dict[int, Turn] = {}
-        self._rejoining = self._controller.recover(rejoin=not isinstance(origin, Loaded))
+        self._client = BlockingClient(self._controller, rejoin=not isinstance(origin, Loaded))
 
     @classmethod
     @takes_options(Options, without=("journal", "history"))
@@ -130,15 +123,14 @@ class Session:
     @property
     def turns(self) -> list[Turn]:
         """Every turn, oldest first."""
-        return [self._turn(turn.index) for turn in self._recalled().conversation.turns]
+        return [
+            self._client.turn(turn.index) for turn in self._client.recalled().conversation.turns
+        ]
 
     @property
     def pending(self) -> list[ToolCall]:
         """The calls that wait for a decision."""
-        conversation = self._recalled().conversation
-        keys = {call.key for call in conversation.pending}
-        parts = self._turn(conversation.active.index).parts if conversation.active and keys else []
-        return [part for part in parts if isinstance(part, ToolCall) and part.key in keys]
+        return self._client.pending()
 
     def ask(
         self,
@@ -157,10 +149,11 @@ class Session:
         `TurnTimeout` is raised. A failed run raises an `AgentError`. Either error's `.turn` keeps
         the partial answer.
         """
-        if timeout is not None and not (isinstance(timeout, numbers.Real) and timeout > 0):
-            raise UsageError("timeout must be a number of seconds above 0, or None for no limit.")
+        require_timeout(timeout)
         deadline = time.monotonic() + (timeout or math.inf)
-        return self._finish(self._start(prompt, files, input, deadline=deadline), deadline)
+        return self._client.finish(
+            self._client.start(prompt, files, input, deadline=deadline), deadline
+        )
 
     def start(
         self,
@@ -177,7 +170,7 @@ class Session:
 
         Awaiting the turn raises as `ask` does, and cancelling the wait stops the turn.
         """
-        return self._turn(self._start(prompt, files, input, decisions).turn)
+        return self._client.turn(self._client.start(prompt, files, input, decisions).turn)
 
     def stream(
         self,
@@ -194,40 +187,42 @@ class Session:
         ...         print(event.text, end="")
         """
         events = EventQueue()
-        return self._follow(self._start(prompt, files, input, decisions, events), events)
+        return self._client.follow(
+            self._client.start(prompt, files, input, decisions, events), events
+        )
 
     def approve(self) -> Turn:
         """Approve every waiting call as it stands, and return the same turn, continued.
 
         After a send that failed, edits stay, and so do rejections beside other calls.
         """
-        waiting = self._waiting()
-        declined = self._drafts(Reject | Respond)
+        waiting = self._client.waiting()
+        declined = self._client.drafts(Reject | Respond)
         kept = declined if len(declined) < len(waiting) else {}
-        return self._decide([(call, kept.get(call.key, Approve())) for call in waiting])
+        return self._client.decide([(call, kept.get(call.key, Approve())) for call in waiting])
 
     def reject(self, reason: str | None = None) -> Turn:
         """Reject every waiting call, and return the same turn, continued.
 
         After a send that failed, the earlier reasons stay unless you give a new one.
         """
-        waiting = self._waiting()
-        kept = self._drafts(Reject) if reason is None else {}
-        return self._decide([(call, kept.get(call.key, Reject(reason))) for call in waiting])
+        waiting = self._client.waiting()
+        kept = self._client.drafts(Reject) if reason is None else {}
+        return self._client.decide([(call, kept.get(call.key, Reject(reason))) for call in waiting])
 
     def resume(self, decisions: Sequence[Decision]) -> Turn:
         """Give one decision for each call in `pending`, in order.
 
         >>> session.resume([Approve(), Reject("Too much")])
         """
-        return self._decide(self._paired(decisions))
+        return self._client.decide(self._client.paired(decisions))
 
     def decide(self, call: ToolCall, decision: Decision) -> Turn:
         """Decide this one call, if it still waits. The run resumes when none is left.
 
         >>> session.decide(session.pending[0], Approve())
         """
-        return self._decide([(call, decision)])
+        return self._client.decide([(call, decision)])
 
     def stop(self) -> None:
         """Stop the running turn, if there is one. Its text so far is kept."""
@@ -236,18 +231,18 @@ class Session:
     def wait(self) -> Turn:
         """Wait for a turn that `start`, the widget, another thread or a journal set running."""
         job = self._controller.job
-        return self._finish(job) if job else self._last()
+        return self._client.finish(job) if job else self._client.last()
 
     def rejoin(self, turn: Turn | None = None) -> Turn:
         """Return to a run that goes on at the server; by default, the last turn's."""
-        turn = self._own(turn or self._last())
+        turn = self._client.own(turn or self._client.last())
         if turn.status == "running":
             return self.wait()
-        return self._finish(self._controller.rejoin(turn.index))
+        return self._client.finish(self._controller.rejoin(turn.index))
 
     def retry(self) -> Turn:
         """Ask the last prompt again, unless its run can be rejoined or its decisions sent."""
-        return self._finish(self._controller.retry(self._last().index))
+        return self._client.finish(self._controller.retry(self._client.last().index))
 
     @takes_options(Options, without=("session_id", "history"))
     def fork(
@@ -262,8 +257,8 @@ class Session:
         that are not about one agent, such as `policy`. If `at` is a `Turn`, the turns that it
         replaced are left out. A backend of your own starts with `request.state` as None.
         """
-        now, own = self._recalled(), self._controller.address
-        count = self._turns_before(at, len(now.conversation.turns))
+        now, own = self._client.recalled(), self._controller.address
+        count = self._client.turns_before(at, len(now.conversation.turns))
         address = own if target is None else locate(target)
         is_same = (address.label, address.target) == (own.label, own.target)
         entries = inherited_turns(self._controller.log(), options, count, same_agent=is_same)
@@ -283,7 +278,7 @@ class Session:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the conversation to a JSON Lines file, atomically."""
-        now, path = self._recalled(), Path(path).expanduser()
+        now, path = self._client.recalled(), Path(path).expanduser()
         if self._controller.sync_journal(path):
             return
         header = header_for(self._controller.address, now.options, now.header.session_id)
@@ -314,144 +309,11 @@ class Session:
         return f"Session({now.header.target!r}, {len(now.conversation.turns)} turns)"
 
     def _repr_html_(self) -> str:
-        return transcript.excerpt(self._recalled().conversation.turns)
+        return transcript.excerpt(self._client.recalled().conversation.turns)
 
     def _for_export(self) -> tuple[str, tuple[TurnState, ...]]:
-        now = self._recalled()
+        now = self._client.recalled()
         return transcript.heading(self._controller.title, now.header.target), now.conversation.turns
-
-    def _turn(self, index: int) -> Turn:
-        if index not in self._turns:
-            self._turns.setdefault(index, Turn(self._controller.turn(index), self._controller))
-        return self._turns[index]
-
-    def _turns_before(self, at: int | Turn | None, count: int) -> int:
-        if isinstance(at, Turn):
-            return turns_seen_by(self._controller.log(), self._own(at).index)
-        if at is None:
-            return count
-        if isinstance(at, bool) or not isinstance(at, numbers.Integral) or abs(int(at)) > count:
-            raise UsageError(
-                f"at= is how many turns to keep, and this conversation has {count}. Pass a number "
-                f"up to {count}, or the turn to begin again from."
-            )
-        return int(at) if at >= 0 else count + int(at)
-
-    def _own(self, turn: Turn) -> Turn:
-        if self._turns.get(turn.index) is not turn:
-            raise UsageError("That turn is another session's. Pass one of `session.turns`.")
-        return turn
-
-    def _last(self) -> Turn:
-        if not (turns := self._recalled().conversation.turns):
-            raise UsageError("The conversation has no turn yet. Start one with ask().")
-        return self._turn(turns[-1].index)
-
-    def _start(
-        self,
-        prompt: str,
-        files: object,
-        input: Any,
-        decisions: Sequence[Decision] | None = None,
-        events: EventQueue | None = None,
-        deadline: float = math.inf,
-    ) -> TurnJob:
-        if decisions is None:
-            attached = () if files is None else attachments(files)
-            self._await_start(deadline)
-            return self._controller.ask(prompt, input, events=events, files=attached)
-        if prompt or files is not None or input is not None:
-            raise UsageError("Pass a prompt or decisions=, not both. Nothing was sent.")
-        job = self._controller.decide(self._by_key(self._paired(decisions)), "Python", (), events)
-        if job is None:
-            raise UsageError("Another decision was taken back meanwhile. See `session.pending`.")
-        return job
-
-    def _waiting(self) -> list[ToolCall]:
-        self._await_start()
-        if not (pending := self.pending):
-            raise UsageError("No call is waiting for a decision. See `turn.status`.")
-        return pending
-
-    def _paired(self, decisions: Sequence[Decision]) -> list[tuple[ToolCall, Decision]]:
-        if not isinstance(decisions, list | tuple):
-            raise UsageError("Pass a list of decisions, such as resume([Approve()]).")
-        pending = self._waiting()
-        if len(decisions) != len(pending):
-            names = ", ".join(call.name for call in pending)
-            raise UsageError(
-                f"Expected {len(pending)} decision(s), one for each waiting call in order "
-                f"({names}), but got {len(decisions)}. Nothing was sent."
-            )
-        return list(zip(pending, decisions, strict=True))
-
-    def _by_key(self, decisions: list[tuple[ToolCall, Decision]]) -> dict[str, Decision]:
-        pending = set(self.pending)  # Another session's call may have the same key.
-        for call, decision in decisions:
-            if call not in pending:
-                raise not_waiting()
-            call.require_unchanged(decision)
-        return {call.key: decision for call, decision in decisions}
-
-    def _drafts(self, kind: Any) -> dict[str, Decision]:
-        pending = self._controller.snapshot().conversation.pending
-        return {call.key: call.draft for call in pending if isinstance(call.draft, kind)}
-
-    def _decide(self, decisions: list[tuple[ToolCall, Decision]]) -> Turn:
-        if job := self._controller.decide(self._by_key(decisions), "Python"):
-            return self._finish(job)
-        active = self._controller.snapshot().conversation.active
-        return self._turn(active.index) if active else self._last()
-
-    def _recalled(self) -> Snapshot:
-        """The session, once the turns that a server holds have come."""
-        if job := self._controller.recalling:
-            job.join()
-        return self._controller.snapshot()
-
-    def _await_start(self, deadline: float = math.inf) -> None:
-        """Earlier turns come first, whether a server holds them or a journal left one running."""
-        if self._controller.recalling:
-            opening = self._controller.open()
-            if not opening.join(deadline):
-                raise _too_late()
-            if opening.error:
-                raise opening.error
-        if self._rejoining:
-            with self._stopping(self._rejoining):
-                if not self._rejoining.join(deadline):
-                    raise _too_late()
-
-    @contextlib.contextmanager
-    def _stopping(self, job: TurnJob) -> Iterator[None]:
-        """A kernel interrupt is Stop."""
-        try:
-            yield
-        finally:
-            self._controller.stop(job)
-
-    def _finish(self, job: TurnJob, deadline: float = math.inf) -> Turn:
-        _require_may_block(job)
-        with self._stopping(job):
-            is_in_time = job.join(deadline)
-        turn = self._turn(job.turn)
-        if not is_in_time and job.context.stopped:
-            notice = turn.notice if turn.can_rejoin else "Its text so far is in `.turn`."
-            error = TurnTimeout(
-                f"The turn did not end within its timeout, so it was stopped. {notice}"
-            )
-            error.turn = turn
-            raise error
-        return outcome(turn, job)
-
-    def _follow(self, job: TurnJob, events: EventQueue) -> Iterator[Event]:
-        secrets = self._controller.secrets
-        with self._stopping(job):
-            while (event := _next(events, job)) is not None:
-                event = secrets.hide(event) if secrets.spellings else event
-                # Arguments are shared with the record, and so with what an approval runs.
-                yield event if type(event) is TextDelta else copy.deepcopy(event)
-        self._finish(job)
 
 
 def controller_of(session: Session) -> Controller:
@@ -463,25 +325,3 @@ def give_own_thread(session: Session) -> None:
     """For a session whose options are another's, so that it writes into no memory of that one."""
     if inputs := controller_of(session).snapshot().options["custom_inputs"]:
         session.configure(custom_inputs=with_own_thread(inputs, session.session_id))
-
-
-def _require_may_block(job: TurnJob) -> None:
-    if job.context.loop_thread is threading.current_thread() and not job.is_done:
-        raise UsageError(
-            "That turn runs on this very event loop, so waiting here would stop it for good. "
-            "Write `await turn`, with the turn that `session.start` gives."
-        )
-
-
-def _next(events: EventQueue, job: TurnJob) -> Event | None:
-    if events.empty():
-        _require_may_block(job)
-    return events.get()
-
-
-def _too_late() -> TurnTimeout:
-    return TurnTimeout(
-        "The conversation's earlier turns did not arrive within the timeout, so nothing was sent. "
-        "Check the server, or allow more time.",
-        unsent=True,
-    )
