@@ -68,8 +68,7 @@ def asking(endpoint: str, column: str) -> str:
     It sits in a generator because the optimizer may copy a plain expression into every column
     and filter that reads it, and each copy would run the agent's tools again.
     """
-    name = endpoint.replace("\\", "\\\\").replace("'", "\\'")
-    call = f"ai_query('{name}', {quoted(column)}, failOnError => false)"
+    call = f"ai_query({literal(endpoint)}, {quoted(column)}, failOnError => false)"
     return f"explode_outer(array(to_json({call}))) AS {REPLY}"
 
 
@@ -83,6 +82,10 @@ def has_question(column: str) -> str:
 
 def named(expressions: dict[str, str]) -> list[str]:
     return [f"{expression} AS {name}" for name, expression in expressions.items()]
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
 
 
 def quoted(name: str) -> str:

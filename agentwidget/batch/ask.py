@@ -20,7 +20,7 @@ from .pool import Pool
 from .progress import Progress
 from .question import require_per_row
 from .questions import is_spark_frame, read_questions
-from .row import address_and_options
+from .target import address_and_options
 
 MOST_CONCURRENCY = 256
 """Each running row holds a thread and a connection."""

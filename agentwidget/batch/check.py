@@ -17,6 +17,7 @@ from ..backends.base import Address, Agent
 from ..backends.options import Options, resolve, takes_options
 from ..backends.registry import connect, locate
 from ..conversation.errors import AgentError, FileError, UsageError
+from ..jobs import require_timeout
 from ..session.origin import inherited_options
 from ..session.session import controller_of
 from ..workbench.check_pool import CheckPool, Source
@@ -25,7 +26,7 @@ from ..workbench.conversation_check import Rules
 from ..workbench.recorded_decisions import Decisions
 from ..workbench.wording import Wording, require_usable
 from .ending import run_to_end
-from .row import session_of
+from .target import session_of
 
 _FROM_THE_RECORDING = ("session_id", "history", "journal")
 _OWN = ("decisions", "wording", "timeout", "concurrency", "progress")
@@ -74,8 +75,7 @@ def check(
     settings = resolve(given, _OWN)
     if decisions not in get_args(Decisions):
         raise UsageError(f'decisions={decisions!r} is unknown. Use "simulated" or "recorded".')
-    if timeout is not None and not (isinstance(timeout, numbers.Real) and timeout > 0):
-        raise UsageError("timeout must be a number of seconds above 0, or None for no limit.")
+    require_timeout(timeout)
     if not (isinstance(concurrency, numbers.Integral) and concurrency >= 1):
         raise UsageError(f"concurrency must be a whole number, 1 or more, not {concurrency!r}.")
     require_usable(wording)

@@ -13,7 +13,7 @@ from ..conversation.errors import UsageError
 from ..conversation.state import ConversationState, TurnState
 from ..session.session import controller_of
 from ..storage import conversation_file
-from .row import session_of
+from .target import session_of
 
 
 def evaluation_rows(conversation: Any, *, as_frame: bool = False) -> Any:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -20,7 +19,6 @@ from ..workspace.targets import Target
 from .question import Question
 
 _SHAPING = ("actor", "model", "custom_inputs", "databricks_options", "history", "send_history")
-_WORKSPACE_ID = re.compile(r"[?&][ow]=[^&]*$")
 
 
 @dataclass(frozen=True)
@@ -89,8 +87,7 @@ def fingerprint_of(
         "protocol": agent and agent.protocol,
         "user": agent and agent.user,
         "headers": _public(options["headers"]),
-        # The links hold the host: two workspaces may each have an agent of this name.
-        "target": [name, agent and _plain_links(agent), route, params],
+        "target": [name, agent and _links(agent), route, params],
         "deployment": agent and agent.deployment,
         "version": version,
         # Only where they are set, as answers that earlier releases kept have no digest of them.
@@ -102,7 +99,7 @@ def fingerprint_of(
 
 
 def agent_digest(agent: Agent) -> str:
-    return digest([agent.name, _plain_links(agent), agent.protocol, agent.user, agent.deployment])
+    return digest([agent.name, _links(agent), agent.protocol, agent.user, agent.deployment])
 
 
 def row_name(question: Question, files: Sequence[File]) -> str:
@@ -124,14 +121,11 @@ def digest(fact: Any) -> str:
     return hashlib.sha256(json.dumps(fact, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
-def _plain_links(agent: Agent) -> dict[str, str]:
-    """As earlier releases wrote them: on the API's host, and without the workspace's id."""
-    if not (workspace := agent.traces and agent.traces.workspace):
-        return dict(agent.links)
-    pages = _WORKSPACE_ID.sub("", workspace.page("/"))
+def _links(agent: Agent) -> dict[str, str]:
+    """They say where the agent is: two workspaces may each have one of its name."""
+    workspace = agent.traces and agent.traces.workspace
     return {
-        name: _WORKSPACE_ID.sub("", link).replace(pages, f"{workspace.host}/", 1)
-        for name, link in agent.links.items()
+        name: workspace.canonical(url) if workspace else url for name, url in agent.links.items()
     }
 
 

@@ -22,10 +22,10 @@ from ..storage.event_codec import event_of, fields_of
 from ..storage.json_lines import AppendFile, Lines, line
 from ..storage.repeats import RepeatReader, RepeatWriter
 from ..storage.version_1 import Migration
+from .checkpoint import Checkpoint
 from .fingerprint import Fingerprint
 from .provenance import GatedCall, Provenance, decided_calls, input_digest, recovered_calls
 from .results import Result
-from .row import Checkpoint
 
 Key = tuple[str, int]
 """A row's name, and how many times it has come up before. Rows may be added or reordered."""

@@ -10,13 +10,13 @@ from ..backends.base import Agent
 from ..backends.options import Options
 from ..conversation.secrets import Secrets
 from ..jobs import as_agent_error
+from .checkpoint import Checkpoint
 from .fingerprint import agent_digest, row_name
 from .journal import BatchJournal, Found, Key
 from .provenance import Provenance, require_current
 from .question import Question
 from .questions import Questions
 from .results import Result
-from .row import Checkpoint
 
 _MOST_SHARED_SPELLINGS = 1_000
 

@@ -19,6 +19,7 @@ from ..conversation.file import File
 from ..jobs import start_thread
 from ..tracing.by_session import Untraced, find_traces
 from ..transport.run_context import RunContext, Stopped
+from .checkpoint import Checkpoint
 from .ending import despite_interrupts
 from .fingerprint import agent_digest, row_name
 from .journal import BatchJournal
@@ -28,7 +29,7 @@ from .provenance import Provenance, gated_calls, input_digest
 from .question import Question
 from .questions import Questions
 from .results import STOPPED, Result, conversation_result, result_of
-from .row import Checkpoint, Row
+from .row import Row
 from .throttle import Throttle
 
 _ROUNDS = 4

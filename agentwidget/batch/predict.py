@@ -21,7 +21,8 @@ from ..private_api import is_mlflow_probe
 from .agents import Agents
 from .question import PER_ROW, Question, history_and_prompts, own_options
 from .results import result_of
-from .row import Row, address_and_options
+from .row import Row
+from .target import address_and_options
 
 Messages = Sequence[Mapping[str, Any]]
 

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
 from ..backends.base import Address, Agent
-from ..backends.options import Options, changed, inherited, resolve
-from ..backends.registry import locate
+from ..backends.options import Options, changed
 from ..conversation import events as ev
 from ..conversation.errors import AgentError, FileError, UsageError
 from ..conversation.file import File
@@ -19,88 +17,11 @@ from ..conversation.state import TurnState
 from ..jobs import start_thread
 from ..session import approvals
 from ..session.controller import Controller
-from ..session.event_store import EventStore
 from ..session.restore import open_store
-from ..session.session import Session, controller_of
 from ..session.turn import Turn
 from ..session.turn_job import TurnJob
 from ..transport.run_context import Stopped
-
-
-def session_of(given: Any) -> Session | None:
-    """The session that `given` is, or that it shows."""
-    if isinstance(given, Session):
-        return given
-    is_view = any(kind.__module__.startswith("agentwidget.") for kind in type(given).__mro__)
-    session = getattr(given, "session", None) if is_view else None
-    return session if isinstance(session, Session) else None
-
-
-def address_and_options(
-    target: object, given: Mapping[str, Any], also: Sequence[str] = ()
-) -> tuple[Address, Options]:
-    """A chat stands for its agent and its options, but not for its conversation."""
-    if session := session_of(target):
-        controller = controller_of(session)
-        target = controller.address
-        given = {**inherited(controller.snapshot().options, "agent", "any"), **given}
-    address, options = locate(target), resolve(given, also)
-    if (
-        options["session_id"]
-        or {"thread_id", "session_id"} & (options["custom_inputs"] or {}).keys()
-    ):
-        raise UsageError(
-            "Each question is a conversation of its own, so they cannot share a session_id or a "
-            "thread_id. Leave it out, or pass history= to give them all the same start."
-        )
-    # A faulty history is refused here, once, rather than in every row.
-    open_store(address, changed(options, journal=None))
-    return address, options
-
-
-class Checkpoint(NamedTuple):
-    """Enough to take a conversation up again in another process, given the row's files.
-
-    Attributes:
-        after: How many entries of the row's earlier checkpoints come before `log`.
-    """
-
-    session_id: str
-    log: list[ev.Entry]
-    after: int = 0
-
-
-class _CheckpointLog:
-    """A row's write-ahead log: a checkpoint before each request leaves, and once it is accepted."""
-
-    def __init__(
-        self, store: EventStore, files: Sequence[File], keep: Callable[[Checkpoint], None]
-    ) -> None:
-        self.problem: FileError | None = None
-        self._session_id, self._mask, self._keep = store.header.session_id, store.mask, keep
-        self._emptied = {file.digest: b"" for file in files}  # Whoever takes the row up has them.
-        self._kept = 0
-
-    def save(self, coming: Sequence[ev.Entry] = ()) -> None:
-        """Keep what is new, and the entries that the conversation is about to get."""
-        after, self._kept = self._kept, 0  # After a failure, the next one starts from the top.
-        log = _with_data([*self._mask.log(after), *coming], self._emptied)
-        self._keep(Checkpoint(self._session_id, log, after))
-        self._kept = after + len(log)
-
-    def commit(self, entries: Sequence[ev.Entry]) -> None:
-        if any(type(event) is ev.Sending for _, _, event in entries):
-            self.save(entries)
-
-    def append(self, entry: ev.Entry) -> None:
-        if type(entry[2]) is ev.Accepted:
-            try:
-                self.save()
-            except FileError as error:
-                self.problem = error
-
-    def release(self) -> None:
-        pass
+from .checkpoint import Checkpoint, CheckpointLog, with_data
 
 
 class Row:
@@ -140,11 +61,11 @@ class Row:
             known = store.mask.secrets
             known.spellings = Secrets([*known.spellings, *secrets]).spellings
         stored = {file.digest: file.data for file in files}
-        for entry in _with_data(earlier.log if earlier else (), stored):
+        for entry in with_data(earlier.log if earlier else (), stored):
             store.conversation.apply(entry)
         store.mask.is_needed = earlier is not None and has_mark(earlier.log)
         self.session_id = store.header.session_id
-        self._checkpoints = store.journal = _CheckpointLog(store, files, keep) if keep else None
+        self._checkpoints = store.journal = CheckpointLog(store, files, keep) if keep else None
         self._controller = Controller(address, options, store, self._work.append)
         self._controller.recover(rejoin=False)
         turns = self.turns if earlier else []
@@ -235,13 +156,3 @@ class Row:
         if len(decisions) < len(pending):
             return None
         return self._controller.decide(decisions, "policy")
-
-
-def _with_data(log: Sequence[ev.Entry], data: Mapping[str, bytes]) -> list[ev.Entry]:
-    """The log, with these bytes for the files that have these digests."""
-    return [
-        (turn, at, replace(event, data=data[event.digest]))
-        if type(event) is ev.FileStored and event.digest in data
-        else (turn, at, event)
-        for turn, at, event in log
-    ]

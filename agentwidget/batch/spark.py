@@ -29,6 +29,7 @@ from .spark_store import (
     PROVENANCE,
     CheckpointStore,
     Part,
+    Store,
     TableStore,
     with_results,
 )
@@ -49,7 +50,7 @@ class SparkBatch:
         _require_questions(frame, column)
         self._frame, self._column, self._shows_progress = frame, column, progress
         self._table = TableStore(frame, into, column) if into else None
-        self._store: CheckpointStore | TableStore | None = None
+        self._store: Store | None = None
         self._unkept: Callable[[], Any] | None = None
         """Gives the rows of the part that is being asked, as an interrupt would leave them."""
         self._refusal: str | None = None
@@ -106,9 +107,7 @@ class SparkBatch:
         }
         return rows.selectExpr(*map(sql.quoted, self._frame.columns), *sql.named(columns))
 
-    def _parts(
-        self, store: CheckpointStore | TableStore, asker: str | Driver, cut_off: Part | None
-    ) -> Iterator[Part]:
+    def _parts(self, store: Store, asker: str | Driver, cut_off: Part | None) -> Iterator[Part]:
         if cut_off and isinstance(asker, Driver) and asker.can_resume(cut_off):
             yield cut_off
         elif cut_off:  # Nothing tells which of its rows the agent has had.
@@ -125,9 +124,7 @@ class SparkBatch:
             if count < PART_ROWS:
                 return
 
-    def _ask_on_cluster(
-        self, store: CheckpointStore | TableStore, endpoint: str, part: Part, bar: Progress
-    ) -> None:
+    def _ask_on_cluster(self, store: Store, endpoint: str, part: Part, bar: Progress) -> None:
         rows = part.of(_missing(store))
         count = rows.count()
         asked = rows.where(sql.has_question(self._column))
@@ -140,9 +137,7 @@ class SparkBatch:
         self._release(part)
         bar.advance(count)
 
-    def _ask_on_driver(
-        self, store: CheckpointStore | TableStore, driver: Driver, part: Part, bar: Progress
-    ) -> str | None:
+    def _ask_on_driver(self, store: Store, driver: Driver, part: Part, bar: Progress) -> str | None:
         with driver.journal_of(part) as journal:
             local = DriverPart(driver, journal, part.of(_missing(store)), store.rows, self._column)
             self._claim(part)
@@ -177,7 +172,7 @@ class SparkBatch:
         return answered.union(with_results(empty, status="'skipped'", error=f"'{EMPTY}'"))
 
 
-def _missing(store: CheckpointStore | TableStore) -> Any:
+def _missing(store: Store) -> Any:
     return store.rows.join(store.read().select(KEY), KEY, "left_anti")
 
 

@@ -127,8 +127,8 @@ class TableStore:
         self._set(_CLAIM, msgspec.to_builtins(part))
 
     def _set(self, name: str, value: Any) -> None:
-        text = json.dumps(value).replace("\\", "\\\\").replace("'", "\\'")
-        self._spark.sql(f"ALTER TABLE {self._table} SET TBLPROPERTIES ('{name}' = '{text}')")
+        text = sql.literal(json.dumps(value))
+        self._spark.sql(f"ALTER TABLE {self._table} SET TBLPROPERTIES ('{name}' = {text})")
 
     def _provenances(self) -> Iterator[tuple[str, Provenance]]:
         kept = self.read().where(f"{PROVENANCE} IS NOT NULL").join(self.rows, KEY, "left_semi")
@@ -145,3 +145,6 @@ class TableStore:
                 "so a second call would ask them all again. Nothing was sent. Drop such columns, "
                 "or write the DataFrame to a table and pass that."
             )
+
+
+Store = CheckpointStore | TableStore

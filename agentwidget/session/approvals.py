@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-__lazy_modules__ = ["agentwidget.backends.tools.signature", "difflib"]
+__lazy_modules__ = ["difflib"]
 
 import copy
 import difflib
 from collections.abc import Iterable, Iterator, Set
 
 from ..backends.options import Options
-from ..backends.tools.signature import InvalidArguments
-from ..backends.tools.tool import tools_by_name
+from ..backends.tools.tool import require_valid_edit
 from ..conversation import events as ev
 from ..conversation.decisions import Approve, Decision, Edit, Reject, Respond
 from ..conversation.errors import UsageError
@@ -43,13 +42,8 @@ def decided(call: Call, decision: Decision, by: str, options: Options) -> ev.Dec
             decision = Edit(call.edit.arguments | decision.arguments, call.edit.replace)
     decision = copy.deepcopy(decision)  # What was decided must not change with the caller's dict.
     arguments = call.arguments_under(decision)
-    if isinstance(decision, Edit) and (tool := tools_by_name(options["tools"]).get(call.name)):
-        try:
-            tool.signature.bind(arguments)
-        except InvalidArguments as error:
-            raise UsageError(
-                f"That edit does not fit {call.name}, so nothing ran: {error}. Correct it."
-            ) from None
+    if isinstance(decision, Edit):
+        require_valid_edit(options["tools"], call.name, arguments)
     return ev.Decided(call.key, decision, by, call.name, arguments)
 
 
