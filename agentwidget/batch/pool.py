@@ -208,6 +208,7 @@ class Pool:
                 error = row.advance(
                     on_this_thread=agent.protocol is not None, on_rate_limit=refused
                 )
+                _drop_tracebacks(error)
                 if not (isinstance(error, RequestError) and error.status == 429 and error.unsent):
                     self._throttle.admitted()
                     return
@@ -224,6 +225,15 @@ class Pool:
         except FileError as error:
             self._halt(str(error))
             raise
+
+
+def _drop_tracebacks(error: BaseException | None) -> None:
+    """Their frames refer back to the error, so the row's files would wait for the collector."""
+    if error is not None:
+        error.__traceback__ = None
+        for earlier in (error.__cause__, error.__context__):
+            if earlier is not None and earlier.__traceback__:
+                _drop_tracebacks(earlier)
 
 
 def _traced(result: Result, trace_id: str) -> Result:

@@ -84,3 +84,14 @@ def test_a_proxy_setting_that_httpx_refuses_is_named(stranger, connect, monkeypa
     with pytest.raises(AgentError, match=r"proxy settings.*ALL_PROXY") as caught:
         connect(stranger.url, protocol="responses").ask("hi")
     assert "private" not in str(caught.value)
+
+
+def test_a_proxy_carries_requests_to_all_but_the_hosts_in_no_proxy(connect, monkeypatch):
+    """It also holds `private_api.transport_for` to httpx."""
+    with CannedServer() as proxy, CannedServer() as server:
+        proxy.chunks = server.chunks = [DONE]
+        monkeypatch.setenv("http_proxy", proxy.url)
+        for exempt, counts in [("localhost", (1, 0)), ("127.0.0.1", (1, 1))]:
+            monkeypatch.setenv("no_proxy", exempt)
+            connect(server.url, protocol="responses").ask("hi")
+            assert (len(proxy.posts), len(server.posts)) == counts
