@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-__lazy_modules__ = ["agentwidget.files.attach"]
-
 import math
 import os
 import time
