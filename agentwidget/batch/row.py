@@ -12,7 +12,7 @@ from ..backends.options import Options, changed
 from ..conversation import events as ev
 from ..conversation.errors import AgentError, FileError, UsageError
 from ..conversation.file import File
-from ..conversation.secrets import Secrets, has_mark
+from ..conversation.secrets import has_mark
 from ..conversation.state import TurnState
 from ..jobs import start_thread
 from ..session import approvals
@@ -57,9 +57,7 @@ class Row:
             changed(options, session_id=earlier.session_id, history=None) if earlier else options
         )
         store = open_store(address, restored)
-        if secrets:
-            known = store.mask.secrets
-            known.spellings = Secrets([*known.spellings, *secrets]).spellings
+        store.mask.secrets.add(secrets)
         stored = {file.digest: file.data for file in files}
         for entry in with_data(earlier.log if earlier else (), stored):
             store.conversation.apply(entry)
