@@ -26,7 +26,7 @@ from ..transport.exchange import ExchangeLog
 from ..workspace.identity import login_name
 from ..workspace.visitor import visitor_name
 from . import approvals, runner
-from .event_store import EventStore
+from .event_store import EventStore, Listener
 from .session_state import SessionState
 from .snapshot import Snapshot
 from .turn_job import EventQueue, TurnJob
@@ -62,7 +62,7 @@ class Controller:
         self._state = state = SessionState(address, options, store)
         self.secrets, self.snapshot, self.turn = state.secrets, state.snapshot, state.turn
         self.log, self.log_for_copy, self.marked = state.log, state.log_for_copy, state.marked
-        self.holding, self.subscribe, self.record = state.holding, state.subscribe, state.record
+        self.holding, self.record = state.holding, state.record
         self.open, self.connect, self.take_up = state.open, state.connect, state.take_up
         self.configure, self.sync_journal = state.configure, state.sync_journal
         self.after_fork()
@@ -77,6 +77,18 @@ class Controller:
     def recalling(self) -> Job | None:
         """The job that fetches the server's earlier turns, until it has succeeded."""
         return self._state.opening if self._state.must_recall else None
+
+    def subscribe(self, listener: Listener) -> Callable[[], None]:
+        """Gives the function that unsubscribes."""
+
+        def unsubscribe() -> None:
+            with self._lock, contextlib.suppress(ValueError):
+                self._store.listeners.remove(listener)
+
+        with self._lock:
+            self._store.listeners.append(listener)
+            self._state.owner = self
+        return unsubscribe
 
     def recover(self, *, rejoin: bool) -> TurnJob | None:
         """Take up a restored conversation: end or rejoin a turn that was left running."""

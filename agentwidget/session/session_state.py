@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from ..conversation.state import ConversationState, TurnState
 from ..jobs import Job, as_agent_error, start_thread
 from ..storage.journal import Journal
 from ..transport.run_context import RunContext
-from .event_store import EventStore, Listener
+from .event_store import EventStore
 from .lazy_agent import LazyAgent
 from .restore import keyed, learn_secrets
 from .snapshot import Snapshot
@@ -33,6 +33,8 @@ class SessionState:
     Attributes:
         opening: The latest job that finds the agent ahead of a turn.
         must_recall: Whether the server may hold earlier turns, which come before any new one.
+        owner: The controller, once it has a listener. That may hold it weakly, and is called for
+            as long as a turn runs or a trace may come.
     """
 
     def __init__(self, address: Address, options: Options, store: EventStore) -> None:
@@ -45,6 +47,7 @@ class SessionState:
         self.must_recall = (
             options["session_id"] is not None and not store.conversation.state().turns
         )
+        self.owner: object = None
         self._address = address
         self._store = store
 
@@ -87,17 +90,6 @@ class SessionState:
     def holding(self) -> contextlib.AbstractContextManager[object]:
         """No other thread changes the session meanwhile, as when a subscriber is called."""
         return self.lock
-
-    def subscribe(self, listener: Listener) -> Callable[[], None]:
-        """Gives the function that unsubscribes."""
-
-        def unsubscribe() -> None:
-            with self.lock, contextlib.suppress(ValueError):
-                self._store.listeners.remove(listener)
-
-        with self.lock:
-            self._store.listeners.append(listener)
-        return unsubscribe
 
     # Changing it.
 
