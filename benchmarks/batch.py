@@ -145,7 +145,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--protocols", nargs="+", choices=ROUTES, default=list(ROUTES))
     parser.add_argument("--deltas", type=int, nargs="+", default=[20, 500])
-    parser.add_argument("--rows", type=int, help="by default 1,280, or 320 for long answers")
+    parser.add_argument("--rows", type=int, help="by default 640, or 192 for long answers")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--concurrency", type=int, default=64)
     parser.add_argument("--latency", type=float, default=0.02)
@@ -160,7 +160,7 @@ def main():
     )
     for protocol in settings.protocols:
         for deltas in settings.deltas:
-            rows = settings.rows or (1280 if deltas < 100 else 320)
+            rows = settings.rows or (640 if deltas < 100 else 192)
             times = {name: [] for name in CONTENDERS}
             for count in (1, *[rows] * settings.rounds):  # The first pays for imports.
                 for name, ask in CONTENDERS.items():
