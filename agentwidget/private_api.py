@@ -23,6 +23,11 @@ def init_auth(config: Any) -> None:
     (getattr(config, "init_auth", None) or config._init_auth)()  # noqa: SLF001
 
 
+def transport_for(client: Any, url: Any) -> Any:
+    """The transport that an httpx client takes to a URL, after the proxy settings."""
+    return client._transport_for_url(url)  # noqa: SLF001
+
+
 def notebook_context() -> Any:
     """What a Databricks runtime knows of the notebook, as the SDK and MLflow read it; or None."""
     try:

@@ -407,7 +407,6 @@ class Waiting(Struct, frozen=True):
     """What the client waits for, such as "Reconnecting"; None once it waits no more."""
 
     activity: str | None
-    is_rate_limit: bool = False
 
 
 class Working(Struct, frozen=True):

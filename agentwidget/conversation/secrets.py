@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import bisect
 import contextlib
 import functools
 import hashlib
@@ -52,10 +53,18 @@ class Secrets:
 
     def __init__(self, spellings: Iterable[str] = ()) -> None:
         self.spellings: tuple[str, ...] = ()
-        self._add(spellings)
+        self._sorted: list[str] = []
+        self._initials: set[str] = set()
+        self.add(spellings)
 
     def __repr__(self) -> str:
         return "Secrets(...)"
+
+    def add(self, spellings: Iterable[str]) -> None:
+        if new := set(spellings).difference(self.spellings):
+            self._sorted = every = sorted(new.union(self.spellings))
+            self._initials = {each[0] for each in every}
+            self.spellings = tuple(sorted(every, key=len, reverse=True))
 
     def learn(self, data: Any) -> None:
         """Adds every text that JSON holds under a name such as "api_key", at any depth."""
@@ -66,7 +75,7 @@ class Secrets:
             elif isinstance(value, list | tuple):
                 level += [(member, is_secret) for member in value]
             elif is_secret and isinstance(value, str):
-                self._add(_spellings(value))
+                self.add(_spellings(value))
 
     def learn_request(self, headers: Mapping[str, str], query: Mapping[str, str]) -> None:
         """Adds a request's secrets. Any opaque value in its query is one, as in `?code=`."""
@@ -90,16 +99,16 @@ class Secrets:
 
     def begun_by(self, text: str) -> int:
         """How many characters at the end of the text could be the beginning of a secret."""
-        longest = 0
-        for spelling in self.spellings:
-            at = text.find(spelling[0], max(0, len(text) - len(spelling) + 1))
-            while at >= 0 and not spelling.startswith(text[at:]):
-                at = text.find(spelling[0], at + 1)
-            longest = max(longest, len(text) - at if at >= 0 else 0)
-        return longest
+        every, longest = self._sorted, len(self.spellings[0]) if self.spellings else 0
+        for at in range(max(0, len(text) - longest + 1), len(text)):
+            if text[at] in self._initials:
+                following = bisect.bisect(every, end := text[at:])
+                if following < len(every) and every[following].startswith(end):
+                    return len(end)
+        return 0
 
     def spans_in(self, text: str) -> Iterator[tuple[int, int]]:
-        for spelling in self.spellings:
+        for spelling in filter(text.__contains__, self.spellings):
             yield from (found.span() for found in re.finditer(re.escape(spelling), text))
 
     def hide(self, value: T) -> T:
@@ -129,10 +138,6 @@ class Secrets:
         for spelling in self.spellings if MARK.search(text) else ():
             text = text.replace(_mark_of(spelling), spelling)
         return text
-
-    def _add(self, spellings: Iterable[str]) -> None:
-        if new := {each for each in spellings if each not in self.spellings}:
-            self.spellings = tuple(sorted(new.union(self.spellings), key=len, reverse=True))
 
 
 def unmarked(text: str) -> str:

@@ -94,7 +94,8 @@ class Autosave:
     def flush(self) -> None:
         if not (self._is_on and self._is_due):
             return
-        with self._controller.holding():
+        # A widget may still flush a session that it has left, and that has been collected.
+        with contextlib.suppress(ReferenceError), self._controller.holding():
             try:
                 if self._journal:
                     self._append(self._journal)

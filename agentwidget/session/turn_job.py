@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 from ..conversation import events as ev
+from ..conversation.errors import AgentError
 from ..conversation.secrets import Secrets
 from ..jobs import Job
 from ..transport.run_context import RunContext
@@ -34,3 +35,7 @@ class TurnJob(Job):
         self.is_rejoin = is_rejoin
         self.context = RunContext(partial(on_waiting, self), secrets)
         self.joiner = DeltaJoiner(secrets)
+
+    def finish(self, error: AgentError | None = None) -> None:
+        self.context.on_waiting = lambda _: None  # It refers back to the job.
+        super().finish(error)

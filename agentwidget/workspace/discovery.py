@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 import shlex
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -61,8 +62,16 @@ class Workspace:
         """A link to a page. It names the workspace, since one host may serve several."""
         if id := self.id:
             query[_parameter_for(id)] = id
-        host = next(iter(self._notebook.hosts), self.host)
-        return host + path + (f"?{urlencode(query)}" if query else "")
+        return self._page_host + path + (f"?{urlencode(query)}" if query else "")
+
+    def canonical(self, link: str) -> str:
+        """A link from `page` as it is in any notebook: on the API's host, and without the id."""
+        link = re.sub(r"[?&][ow]=[^&]*$", "", link)
+        return link.replace(f"{self._page_host}/", f"{self.host}/", 1)
+
+    @property
+    def _page_host(self) -> str:
+        return next(iter(self._notebook.hosts), self.host)
 
     def http(self, permission: str, subject: str, fault_advice: str = PLATFORM_FAULT) -> Http:
         """The workspace's own host. A 403 there says that `permission` is missing."""

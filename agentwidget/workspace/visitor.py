@@ -36,7 +36,7 @@ def forwarded_name(header: Callable[[str], str | None]) -> str | None:
 
 
 def visitor_name() -> str | None:
-    return os.environ.get(NAME_VARIABLE) or forwarded_name(_forwarded)
+    return os.environ.get(NAME_VARIABLE) or (app_port() and forwarded_name(_forwarded))
 
 
 def visitor_token() -> str | None:

@@ -25,7 +25,7 @@ _GATHER_S = 0.01
 _START_S = 0.05
 _MOST_THREADS = 256
 _NAME = "agentwidget-async"
-_WAITING_MODULES = ("threading", "agentwidget.session.session", "agentwidget.batch.pool")
+_WAITING_MODULES = ("threading", "agentwidget.session.blocking_client", "agentwidget.batch.pool")
 
 
 class _Loops:

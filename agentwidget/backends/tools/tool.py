@@ -12,7 +12,7 @@ from typing import Any
 
 from ...conversation.errors import UsageError
 from .docstrings import read_docstring
-from .signature import Signature
+from .signature import InvalidArguments, Signature
 
 _NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 
@@ -97,3 +97,14 @@ def tools_by_name(given: Tools | None) -> dict[str, Tool]:
             )
         tools[tool.name] = tool
     return tools
+
+
+def require_valid_edit(tools: Tools | None, name: str, arguments: Any) -> None:
+    """Raises if the tool is one of these, and cannot be called with the edited arguments."""
+    if tool := tools_by_name(tools).get(name):
+        try:
+            tool.signature.bind(arguments)
+        except InvalidArguments as error:
+            raise UsageError(
+                f"That edit does not fit {name}, so nothing ran: {error}. Correct it."
+            ) from None
