@@ -1,12 +1,13 @@
 // Builds the committed bundle. `--check` fails if that is out of date.
 import { createHash } from "node:crypto";
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, relative } from "node:path";
 import { build } from "esbuild";
 import { FONT_PACKAGE, mathFont } from "./math-font.mjs";
 
 const OUT = "../agentwidget/static";
 const MOST_CORE_BYTES = 250_000;
+const IS_CHECK = process.argv.includes("--check");
 const packages = new Set([FONT_PACKAGE]);
 
 async function bundle(options) {
@@ -84,7 +85,7 @@ function notice(folder) {
 
 // The HTML export reads the font too. It takes seconds to make, so delete it to make it again.
 const FONT = `${OUT}/math.woff2`;
-if (!existsSync(FONT) && !process.argv.includes("--check")) writeFileSync(FONT, await mathFont());
+if (!existsSync(FONT) && !IS_CHECK) writeFileSync(FONT, await mathFont());
 
 const files = {};
 const shared = new Set();
@@ -106,9 +107,10 @@ files["NOTICES.txt"] = [...packages]
   .map(notice)
   .join(`\n${"-".repeat(72)}\n\n`);
 
+if (!IS_CHECK) rmSync(`${OUT}/chunks`, { recursive: true, force: true });
 mkdirSync(`${OUT}/chunks`, { recursive: true });
 for (const [name, text] of Object.entries(files)) {
-  if (!process.argv.includes("--check")) writeFileSync(`${OUT}/${name}`, text);
+  if (!IS_CHECK) writeFileSync(`${OUT}/${name}`, text);
   else if (readFileSync(`${OUT}/${name}`, "utf8") !== text) {
     throw new Error(
       `agentwidget/static/${name} is stale. Run "npm run build" in js/ and commit it.`,

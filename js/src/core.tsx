@@ -3,11 +3,9 @@ import type { AnyModel } from "@anywidget/types";
 import { signal } from "@preact/signals";
 import { render } from "preact";
 import { App } from "./chat/App";
-import { warmUp } from "./markdown/Markdown";
 import { startUpkeep } from "./notebook/upkeep";
 import { Store } from "./store";
 import type { Look, Traits } from "./traits";
-import { whenIdle } from "./ui/later";
 
 const LOOK = ["title", "height", "theme", "suggestions", "placeholder", "_served"] as const;
 
@@ -25,8 +23,6 @@ function focusOnceShown(host: HTMLElement) {
   });
   observer.observe(host);
 }
-
-whenIdle(warmUp);
 
 /** One for each model, however often it is displayed. */
 export class Widget {

@@ -145,6 +145,40 @@ def test_a_reply_leaves_old_nodes_untouched(lab):
     assert chat.turns.count() < 20
 
 
+AT_END = "log => log.scrollHeight - log.scrollTop - log.clientHeight <= 1"
+# No frame may show a group of blocks that is not laid out.
+WATCH_FOR_BLANKS = """log => {
+  window.blanks = 0;
+  const frame = () => log.getBoundingClientRect();
+  const isBlank = (group) => getComputedStyle(group).contentVisibility == "hidden"
+    && group.getBoundingClientRect().bottom > frame().top;
+  const look = () => { window.blanks += [...log.querySelectorAll(".passed")].some(isBlank) };
+  new ResizeObserver(look).observe(log.firstElementChild);
+}"""
+
+
+def test_a_burst_shows_its_end_first_and_then_nothing_moves(lab):
+    chat = lab.show("AgentChat(puppet)")
+    chat.log.evaluate(WATCH_FOR_BLANKS)
+    # One's height is guessed too low, and the other's too high.
+    blocks = ["# Tall\n\n" * 4, f"[Short](https://example.com/{'x' * 200})\n\n"]
+    text = "".join(blocks) * 30 + "```sql\nSELECT 1\n```\n\n" + "The end.\n\n" * 20
+    lab.python(f"puppet.end({text!r})")
+    chat.ask("Go")
+    expect(chat.answer.locator(".hljs-keyword")).to_have_text("SELECT")
+    expect(chat.answer.locator(".skipped")).to_have_count(0)
+    expect(chat.answer.get_by_role("heading")).to_have_count(120)
+    assert chat.log.evaluate(AT_END) and lab.page.evaluate("window.blanks") == 0
+
+    ask = {"type": "mcp_approval_request", "id": "a", "name": "pay", "arguments": "{}"}
+    event = {"type": "response.output_item.done", "item": ask | {"server_label": "bank"}}
+    lab.python(f"puppet.end({text!r}, {event!r})")
+    chat.ask("Again", until="interrupted")
+    expect(chat.answer.get_by_role("heading")).to_have_count(120)
+    expect(chat.answer.locator(".skipped")).to_have_count(0)
+    expect(chat.cards).to_be_in_viewport(ratio=1)
+
+
 def test_a_turn_of_many_calls_folds_the_early_ones(lab):
     chat = lab.show("AgentChat(puppet)")
     lab.python("puppet.end('First', *[e for n in range(300) for e in used(f't{n}', {}, 'ok')])")

@@ -1,6 +1,7 @@
 import type { Signal } from "@preact/signals";
-import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { useDrop } from "../files/choosing";
+import { warmUp } from "../markdown/warm-up";
 import { Picker, Sheets } from "../panels/Sheets";
 import type { Store } from "../store";
 import type { Look } from "../traits";
@@ -33,6 +34,7 @@ export function App({ store, look, host }: Props) {
   const { theme, height, _served } = look.value;
   const drop = useDrop(view);
   useLayoutEffect(() => view.mount(), []);
+  useEffect(() => warmUp(view), []);
   // The draft's files end with this view, so the kernel can let go of them.
   useLayoutEffect(() => {
     const clear = () => view.attachments.clear();

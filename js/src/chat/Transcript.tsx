@@ -10,6 +10,7 @@ import { useFollowing } from "./following";
 import { SendFailure } from "./Retry";
 import { TurnRow } from "./Turn";
 import { once, useView } from "./view";
+import { ViewportContext } from "./viewport";
 
 const Held = lazy<typeof import("../chunks/held")>("held");
 const Origin = lazy<typeof import("../chunks/origin")>("origin");
@@ -59,6 +60,7 @@ export function Transcript({ pane, isSaved = false }: { pane: Pane; isSaved?: bo
       <div
         ref={scroller}
         class={pane.status.value === "running" ? "scroll held" : "scroll"}
+        data-away={isAway || undefined}
         // The browser's own correction for content that shrinks would look like the reader's scroll.
         style={{ overflowAnchor: isAway && !waits ? "auto" : "none" }}
         role="log"
@@ -75,12 +77,14 @@ export function Transcript({ pane, isSaved = false }: { pane: Pane; isSaved?: bo
             </button>
           )}
           {origin?.turns === 0 && first === 0 && <Origin origin={origin} />}
-          {turns.map((turn) => (
-            <Fragment key={turn.index}>
-              <TurnRow {...{ pane, turn, isSaved }} isLast={turn === turns.at(-1)} />
-              {origin?.turns === turn.index + 1 && <Origin origin={origin} />}
-            </Fragment>
-          ))}
+          <ViewportContext.Provider value={follower}>
+            {turns.map((turn) => (
+              <Fragment key={turn.index}>
+                <TurnRow {...{ pane, turn, isSaved }} isLast={turn === turns.at(-1)} />
+                {origin?.turns === turn.index + 1 && <Origin origin={origin} />}
+              </Fragment>
+            ))}
+          </ViewportContext.Provider>
           <Ending pane={pane} isSaved={isSaved} />
         </div>
       </div>

@@ -1,6 +1,7 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import {
   clearance,
+  firstCardTop,
   MARGIN_PX,
   markCutCards,
   type Rest,
@@ -8,6 +9,7 @@ import {
   TREMOR_PX,
   toCard,
 } from "./placing";
+import type { Viewport } from "./viewport";
 
 const NEAR_PX = 40;
 const FOOTER_PX = 64;
@@ -16,8 +18,9 @@ const FOOTER_PX = 64;
  * Where one transcript is scrolled to. It stays at its end until the reader scrolls up, and holds
  * still while cards wait. It never moves the notebook.
  */
-class Follower {
+class Follower implements Viewport {
   box: HTMLElement | null = null;
+  heightPx = screen.height;
   /** Names the turn's present wait for decisions, if there is one. */
   private pause: string | null = null;
   private isPauseShown = false;
@@ -25,6 +28,8 @@ class Follower {
   private isChanging = false;
   private isFollowing = true;
   private top = 0;
+  /** Where the first card was last seen. What is drawn late above it must not move it. */
+  private cardTop: number | null = null;
   private opener: Element | null = null;
   /** A part of a card that is kept in view with its card. */
   private attended: Element | null = null;
@@ -40,12 +45,15 @@ class Follower {
     this.isChanging = true;
     this.setHeadroom(0);
     [this.pause, this.isPauseShown, this.attended] = [pause, false, null];
+    this.cardTop = null;
   }
 
   readonly keepUp = () => {
     const { box, opener, attended } = this;
     if (!box?.clientHeight) return;
+    this.heightPx = box.clientHeight;
     this.isChanging = false;
+    if (!opener) this.holdCards(box);
     if (opener && !this.isFollowing) box.scrollTop += shortfall(box, opener);
     if (this.isFollowing) box.scrollTop = box.scrollHeight;
     else if (attended?.isConnected) box.scrollTop += toCard(box, attended);
@@ -54,6 +62,18 @@ class Follower {
     if (this.rest) this.stepAside(box, this.rest);
     this.note(box);
   };
+
+  keepPlace(element: Element, change: () => void) {
+    const { box } = this;
+    if (!box?.clientHeight) return change();
+    this.handlers.onScroll(); // The event for a scroll that has just happened comes too late.
+    const isAbove = element.getBoundingClientRect().top < box.getBoundingClientRect().top;
+    const gap = this.gap(box);
+    change();
+    const growth = this.gap(box) - gap;
+    if (growth && (isAbove || this.isFollowing)) box.scrollTop += growth;
+    this.top = box.scrollTop;
+  }
 
   /** A new turn is followed, unless the reader has scrolled away. */
   resume() {
@@ -138,6 +158,7 @@ class Follower {
       if (!control) return;
       const opens = control.matches("details:not([open]) > summary, [aria-expanded=true]");
       [this.opener, this.isFollowing] = [opens ? control : null, false];
+      this.cardTop = null;
     },
   };
 
@@ -153,6 +174,12 @@ class Follower {
     [this.attended, this.opener, this.isFollowing] = [part, null, false];
     this.keepUp();
     return Math.abs(box.scrollTop - before) > NEAR_PX;
+  }
+
+  private holdCards(box: HTMLElement) {
+    if (this.cardTop === null) return;
+    const shift = (firstCardTop(box) ?? this.cardTop) - this.cardTop;
+    if (Math.abs(shift) >= 1) box.scrollTop += shift;
   }
 
   /** Cards open at the first one's top, or buttons would show whose arguments do not. */
@@ -179,6 +206,8 @@ class Follower {
 
   private note(box: HTMLElement) {
     this.top = box.scrollTop;
+    const cardTop = this.pause ? firstCardTop(box) : null;
+    this.cardTop = cardTop !== null && cardTop < box.clientHeight ? cardTop : null;
     if (this.pause) markCutCards(box);
     this.setAway(!this.isFollowing && this.gap(box) > (this.pause ? FOOTER_PX : NEAR_PX));
   }

@@ -50,6 +50,12 @@ export function clearance(box: Element, { x, y, control }: Rest) {
   return shift;
 }
 
+/** How far below the transcript's top edge its first card begins. */
+export function firstCardTop(box: Element) {
+  const card = box.querySelector(".proposal");
+  return card && card.getBoundingClientRect().top - box.getBoundingClientRect().top;
+}
+
 /** A card's title sticks to the top edge. Once it covers arguments, it repeats them. */
 export function markCutCards(box: Element) {
   const edge = box.getBoundingClientRect().top - MARGIN_PX;

@@ -29,6 +29,8 @@ export class View {
   readonly isPresenting = signal(false);
   /** Counts the reader's own actions, after which the transcript follows again. */
   readonly actions = signal(0);
+  /** The chunks whose styles have been added to `root`. */
+  readonly styled = new Set<string>();
   /** When Stop was last pressed, and whether by a key. Typing forgets it. */
   stopped: { at: number; byKey: boolean } | null = null;
   private setAside = "";

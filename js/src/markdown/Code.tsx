@@ -1,8 +1,8 @@
 import type { ComponentChild } from "preact";
-import { useLayoutEffect, useMemo, useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import { CopyButton } from "../ui/CopyButton";
-import { useChunk } from "../ui/chunks";
-import { whenIdle } from "../ui/later";
+import { addChore } from "../ui/chores";
+import { useEnhancement } from "../ui/chunks";
 import { Scroller } from "../ui/Scroller";
 
 const RUN_CHARS = 8000;
@@ -27,12 +27,16 @@ interface Source {
 
 /** The words come first, and their colours once the highlighter is here and the page has a moment. */
 function Coloured({ code, language }: Source) {
-  const { exports } = useChunk<typeof import("../chunks/highlight")>("highlight");
   const [coloured, setColoured] = useState<{ code: string; nodes: ComponentChild }>();
-  useLayoutEffect(() => {
-    const colour = () => setColoured({ code, nodes: exports?.highlighted(code, language, inRuns) });
-    return exports && whenIdle(colour);
-  }, [exports, code, language]);
+  // Compiling a language, finding the colours and drawing them may each take 20 ms.
+  function colour({ highlighted }: typeof import("../chunks/highlight")) {
+    highlighted("", language);
+    addChore(() => {
+      const nodes = highlighted(code, language, inRuns);
+      addChore(() => setColoured({ code, nodes }));
+    });
+  }
+  useEnhancement("highlight", colour, [code, language]);
   return <>{coloured?.code === code ? coloured.nodes : inRuns(code)}</>;
 }
 

@@ -1,19 +1,18 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { useChunk } from "../ui/chunks";
+import { useEnhancement } from "../ui/chunks";
 
 /** Shows its source until the renderer has arrived, and if that is not valid TeX. */
 export function Formula({ source, isDisplay }: { source: string; isDisplay: boolean }) {
-  const { exports: math } = useChunk<typeof import("../chunks/math")>("math");
   const ref = useRef<HTMLSpanElement>(null);
-  useLayoutEffect(() => {
-    const element = ref.current;
-    if (!element) return;
-    element.textContent = source;
+  const showSource = () => ref.current?.replaceChildren(source);
+  function typeset({ draw }: typeof import("../chunks/math")) {
     try {
-      math?.draw(source, element, isDisplay);
+      if (ref.current) draw(source, ref.current, isDisplay);
     } catch {
-      element.textContent = source;
+      showSource();
     }
-  }, [math, source, isDisplay]);
+  }
+  useLayoutEffect(showSource, [source, isDisplay]);
+  useEnhancement("math", typeset, [source, isDisplay], { isQuick: true });
   return <span ref={ref} dir="ltr" class={isDisplay ? "formula display" : "formula"} />;
 }

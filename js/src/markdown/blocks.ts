@@ -9,13 +9,14 @@ const SLICE_CHARS = 3000;
 const GIANT_CHARS = 16_000;
 
 export class Blocks {
-  /** Runs of finished blocks. They only grow in number, until `epoch` changes. */
+  /** The finished blocks. They only grow in number, until `epoch` changes. */
   finished: Token[][] = [];
   open: Token[] = [];
   epoch = 0;
+  /** How many characters of the text have been parsed. */
+  read = 0;
   private context = newContext(true);
   private text = "";
-  private read = 0;
   private tail = "";
   private isDone = false;
   private isCut = false;
@@ -64,6 +65,15 @@ export class Blocks {
       this.context = { ...newContext(false), isCut };
       this.open = this.parse(settled(this.text.replace(/\r\n?/g, "\n")));
     }
+    this.finishBefore(this.open.length);
+  }
+
+  /** Moves the open tokens up to a place into `finished`, block by block. */
+  private finishBefore(end: number) {
+    for (const token of this.open.splice(0, end)) {
+      if (token.level === 0 && token.nesting >= 0) this.finished.push([]);
+      this.finished.at(-1)?.push(token);
+    }
   }
 
   private parseOpen() {
@@ -80,8 +90,7 @@ export class Blocks {
     const startsBlock = (token: Token) => token.map && token.map[0] < limit;
     const at = this.open.findLastIndex((token) => token.level === 0 && startsBlock(token));
     if (at > 0) {
-      this.finished.push(this.open.slice(0, at));
-      this.open = this.open.slice(at);
+      this.finishBefore(at);
       this.drop(lines.slice(0, this.open[0]?.map?.[0]));
       this.listStart = null;
       this.earlierRows = [];

@@ -1,21 +1,16 @@
 import type { AnyModel } from "@anywidget/types";
-import { effect } from "@preact/signals";
+import { effect, untracked } from "@preact/signals";
 import type { Store } from "../store";
 import type { Traits } from "../traits";
-import { importChunk } from "../ui/chunks";
-
-type Chunk = typeof import("../chunks/notebook");
+import { keepCopyCurrent } from "./static-copy";
 
 /** Keeps the saved notebook current from the first turn on. It returns the function that stops. */
 export function startUpkeep(model: AnyModel<Traits>, store: Store) {
-  let started: Promise<() => void> | undefined;
+  let stop: (() => void) | undefined;
   effect(() => {
-    if (started || !store.link.isAlive.value || !model.get("_copy_version")) return;
+    if (stop || !store.link.isAlive.value || !model.get("_copy_version")) return;
     if (!store.statuses.value && !store.shell.value?.others[0]) return;
-    started = importChunk<Chunk>(store, "notebook", Infinity).then(
-      ({ keepCopyCurrent }) => keepCopyCurrent(model, store),
-      () => () => {},
-    );
+    stop = untracked(() => keepCopyCurrent(model, store));
   });
-  return () => started?.then((stop) => stop());
+  return () => stop?.();
 }

@@ -2,12 +2,11 @@
 import { type ComponentChildren, toChildArray, type VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Sort } from "../protocol";
-import { useChunk } from "../ui/chunks";
+import { useEnhancement } from "../ui/chunks";
 import { count } from "../ui/format";
 import type { ControlsProps } from "./Controls";
 
-/** Nobody asked for the controls, so the page does not call them queued while a cell runs. */
-const PATIENCE_MS = 2 ** 31 - 1;
+type Chunk = typeof import("../chunks/tables");
 
 /** Which rows the reader has asked for. */
 export interface Choice {
@@ -18,30 +17,25 @@ export interface Choice {
 
 export const inside = (node?: VNode) => toChildArray(node?.props.children) as VNode[];
 
-const useControls = () =>
-  useChunk<typeof import("../chunks/tables")>("tables", PATIENCE_MS).exports;
-
+/** The reader's choice of rows, and the headings and controls by which it is made. */
 export function useChoice(size: number) {
   const [choice, choose] = useState<Choice>({ sort: null, start: 0, size });
-  const controls = useControls();
+  const [chunk, setChunk] = useState<Chunk>();
+  useEnhancement<Chunk>("tables", setChunk, [], { isQuick: true });
   const heading = (column: number, children: ComponentChildren) =>
-    controls?.heading(choice, choose, column, children) ?? { children };
-  return { choice, choose, heading };
+    chunk?.heading(choice, choose, column, children) ?? { children };
+  return { choice, choose, heading, Controls: chunk?.Controls };
 }
 
 /** It has its height from the start, so that nothing moves when the controls arrive. */
-export function Bar(props: ControlsProps) {
-  const {
-    total,
-    choice: { size },
-  } = props;
-  const Controls = useControls()?.Controls;
+export function Bar({ Controls, ...props }: ControlsProps & { Controls?: Chunk["Controls"] }) {
+  const { total, choice } = props;
   return (
     <div class="table-bar">
       {Controls ? (
         <Controls {...props} />
       ) : (
-        total > size && `The first ${size} of ${count(total, "row")}`
+        total > choice.size && `The first ${choice.size} of ${count(total, "row")}`
       )}
     </div>
   );

@@ -17,7 +17,7 @@ interface Props {
 
 /** A table that the kernel holds. Its first rows came with the turn. */
 export function KernelTable({ pane, source, name, first }: Props) {
-  const { choice, choose, heading } = useChoice(first.rows.length);
+  const { choice, choose, heading, Controls } = useChoice(first.rows.length);
   const [page, setPage] = useState<TableResult>();
   const { columns, rows, numeric, note, isCut } = page ?? first;
   const style = (at: number, text: string | null) =>
@@ -47,7 +47,7 @@ export function KernelTable({ pane, source, name, first }: Props) {
         </table>
       </Scroller>
       <Bar
-        {...{ pane, name, choice, choose, isCut, setPage }}
+        {...{ pane, name, choice, choose, isCut, setPage, Controls }}
         source={() => source}
         total={first.rows.length + first.rest}
       />

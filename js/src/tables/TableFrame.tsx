@@ -27,7 +27,7 @@ interface Props {
 export function TableFrame({ children: table, earlier = [], draw }: Props) {
   const answer = useContext(Answer);
   const frame = useRef<HTMLDivElement>(null);
-  const { choice, choose, heading } = useChoice(PAGE_ROWS);
+  const { choice, choose, heading, Controls } = useChoice(PAGE_ROWS);
   const [order, setOrder] = useState<number[]>();
   const [head, body] = inside(table);
   const later = inside(body);
@@ -62,7 +62,7 @@ export function TableFrame({ children: table, earlier = [], draw }: Props) {
       </Scroller>
       {answer && (
         <Bar
-          {...{ source, choice, choose, setOrder, total }}
+          {...{ source, choice, choose, setOrder, total, Controls }}
           pane={answer.pane}
           name="table"
           isGrowing={!answer.done}

@@ -1,9 +1,10 @@
 // Code that most turns never need, which the kernel sends on request. Each file in chunks/ is one.
 import type { ComponentType } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
-import { useView } from "../chat/view";
+import { useView, type View } from "../chat/view";
 import { importSource } from "../import-source";
 import type { Store } from "../store";
+import { addChore, burstEnd } from "./chores";
 import { Notice } from "./Notice";
 
 /** As build.mjs writes it. `default` takes the core's modules, and gives the chunk's exports. */
@@ -36,7 +37,11 @@ function load(store: Store, name: string, patience?: number) {
       .request<string>({ type: "chunk", name }, patience)
       .then(importSource<Source>)
       .then(({ styles, default: run }) => {
-        if (!loaded.has(name)) loaded.set(name, { styles, exports: run((path) => shared[path]) });
+        if (loaded.has(name)) return;
+        loaded.set(name, { styles, exports: run((path) => shared[path]) });
+        // A font only takes effect when the document declares it.
+        const fonts = styles.match(/@font-face\{.*?\}/g);
+        if (fonts) document.head.append(styleElement(fonts.join("")));
       })
       .finally(() => pending.delete(name));
   pending.set(name, request);
@@ -44,37 +49,52 @@ function load(store: Store, name: string, patience?: number) {
 }
 
 /** A chunk's exports, for code outside a component. */
-export async function importChunk<Exports>(store: Store, name: string, patience?: number) {
-  if (!loaded.has(name)) await load(store, name, patience);
+export async function importChunk<Exports>(store: Store, name: string) {
+  if (!loaded.has(name)) await load(store, name);
   return loaded.get(name)?.exports as Exports;
 }
 
-function addStyles(root: ParentNode, name: string, css: string) {
-  if (!css || root.querySelector(`style[data-chunk="${name}"]`)) return;
-  const style = Object.assign(document.createElement("style"), { textContent: css });
-  style.dataset.chunk = name;
-  root.append(style);
+function styleElement(css: string) {
+  return Object.assign(document.createElement("style"), { textContent: css });
 }
 
-/** A chunk's exports, once they have arrived. Its styles are in place by then. */
-export function useChunk<Exports>(name: string, patience?: number) {
-  const { store, root } = useView();
-  const [outcome, setOutcome] = useState<{ error?: string }>({});
-  const chunk = loaded.get(name);
+/** Puts the styles of a chunk that has arrived in place, once for each view. */
+function addStyles({ root, styled }: View, name: string) {
+  const css = loaded.get(name)?.styles;
+  if (!css || styled.has(name)) return;
+  styled.add(name);
+  root.append(styleElement(css));
+}
+
+/**
+ * Improves what is already drawn, as a chore. Nobody asked for it, so neither a busy kernel nor a
+ * failure is reported. With `isQuick` it is done at once where it can be, so that nothing flashes.
+ */
+export function useEnhancement<Exports>(
+  name: string,
+  enhance: (exports: Exports) => void,
+  inputs: unknown[],
+  { isQuick = false } = {},
+) {
+  const view = useView();
   useLayoutEffect(() => {
-    if (chunk) {
-      addStyles(root, name, chunk.styles);
-      // A font only takes effect when the document declares it.
-      const fonts = chunk.styles.match(/@font-face\{.*?\}/g)?.join("") ?? "";
-      addStyles(document.head, `${name}-${fonts.length}`, fonts);
-    } else {
-      load(store, name, patience).then(
-        () => setOutcome({}),
-        (error: Error) => setOutcome({ error: error.message }),
-      );
+    let isWanted = true;
+    function work() {
+      if (!isWanted) return;
+      addStyles(view, name);
+      enhance(loaded.get(name)?.exports as Exports);
     }
-  }, [chunk]);
-  return { exports: chunk?.exports as Exports | undefined, error: outcome.error };
+    async function later() {
+      await burstEnd();
+      if (isWanted && !loaded.has(name)) await load(view.store, name, Infinity);
+      addChore(work);
+    }
+    if (isQuick && loaded.has(name) && !burstEnd()) work();
+    else later().catch(() => {});
+    return () => {
+      isWanted = false;
+    };
+  }, inputs);
 }
 
 type PropsOf<Exports> = Exports extends { default: (props: infer Props) => unknown }
@@ -84,7 +104,16 @@ type PropsOf<Exports> = Exports extends { default: (props: infer Props) => unkno
 /** A chunk's default export, which is drawn once it has arrived. */
 export function lazy<Exports>(name: string) {
   return (props: PropsOf<Exports>) => {
-    const { exports, error } = useChunk<{ default: ComponentType<object> }>(name);
+    const view = useView();
+    const [{ error }, setOutcome] = useState<{ error?: string }>({});
+    const exports = loaded.get(name)?.exports as { default: ComponentType<object> } | undefined;
+    useLayoutEffect(() => {
+      if (exports) return addStyles(view, name);
+      load(view.store, name).then(
+        () => setOutcome({}),
+        ({ message }: Error) => setOutcome({ error: message }),
+      );
+    }, [exports]);
     return exports ? <exports.default {...(props as object)} /> : <Notice text={error} />;
   };
 }

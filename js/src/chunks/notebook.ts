@@ -1,1 +1,0 @@
-export { keepCopyCurrent } from "../notebook/static-copy";
