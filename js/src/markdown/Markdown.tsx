@@ -12,7 +12,7 @@ const GROUP_PX = 300;
 const PARSING_MS = 5;
 const MOST_SLICES = 4;
 /** So much new text at once is a burst. */
-const BURST_CHARS = 1000;
+const BURST_CHARS = 400;
 
 /** The nodes of one growing text. Finished blocks keep theirs, which Preact then skips. */
 class Drawing {

@@ -21,7 +21,7 @@ export const inside = (node?: VNode) => toChildArray(node?.props.children) as VN
 export function useChoice(size: number) {
   const [choice, choose] = useState<Choice>({ sort: null, start: 0, size });
   const [chunk, setChunk] = useState<Chunk>();
-  useEnhancement<Chunk>("tables", setChunk, [], { isQuick: true });
+  useEnhancement<Chunk>("tables", setChunk, []);
   const heading = (column: number, children: ComponentChildren) =>
     chunk?.heading(choice, choose, column, children) ?? { children };
   return { choice, choose, heading, Controls: chunk?.Controls };

@@ -10,6 +10,7 @@ const chores: { work?(): void }[] = [];
 let isScheduled = false;
 let burst: Promise<void> | undefined;
 let lastBurstAt = 0;
+let spentInBurstMs = 0;
 
 /** Says that text is coming faster than anyone reads. Chores wait until that has stopped. */
 export function noteBurst() {
@@ -18,13 +19,20 @@ export function noteBurst() {
     for (let left = LULL_MS; left > 0; left = lastBurstAt + LULL_MS - performance.now()) {
       await new Promise((resolve) => setTimeout(resolve, left));
     }
-    burst = undefined;
+    [burst, spentInBurstMs] = [undefined, 0];
   })();
 }
 
-/** Resolves when the present burst is over. There is no promise if there is no burst. */
-export function burstEnd() {
-  return burst;
+export async function burstEnd() {
+  await burst;
+}
+
+/** Does small work at once, unless much of it has come with one burst. Then it is a chore. */
+export function doPromptly(work: () => void) {
+  if (spentInBurstMs > BUDGET_MS) return void addChore(work);
+  const start = performance.now();
+  work();
+  if (burst) spentInBurstMs += performance.now() - start;
 }
 
 /** Returns the function that cancels it. */

@@ -4,7 +4,7 @@ import { useLayoutEffect, useState } from "preact/hooks";
 import { useView, type View } from "../chat/view";
 import { importSource } from "../import-source";
 import type { Store } from "../store";
-import { addChore, burstEnd } from "./chores";
+import { addChore, burstEnd, doPromptly } from "./chores";
 import { Notice } from "./Notice";
 
 /** As build.mjs writes it. `default` takes the core's modules, and gives the chunk's exports. */
@@ -89,7 +89,7 @@ export function useEnhancement<Exports>(
       if (isWanted && !loaded.has(name)) await load(view.store, name, Infinity);
       addChore(work);
     }
-    if (isQuick && loaded.has(name) && !burstEnd()) work();
+    if (isQuick && loaded.has(name)) doPromptly(work);
     else later().catch(() => {});
     return () => {
       isWanted = false;
