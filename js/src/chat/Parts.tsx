@@ -1,4 +1,4 @@
-import type { Signal } from "@preact/signals";
+import { computed, type Signal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
 import { useErrorBoundary, useMemo, useState } from "preact/hooks";
 import { CallRow } from "../calls/CallRow";
@@ -49,11 +49,10 @@ interface PartProps {
 function PartRow({ pane, turn, part: signal, index, isSaved }: PartProps) {
   const part = signal.value;
   const [error] = useErrorBoundary();
-  const done = "done" in part && part.done;
-  const answer = useMemo(
-    () => ({ pane, turn: turn.index, part: index, done }),
-    [pane, turn, index, done],
-  );
+  const answer = useMemo(() => {
+    const isDone = computed(() => "done" in signal.value && signal.value.done);
+    return { pane, turn: turn.index, part: index, isDone };
+  }, [pane, turn, index, signal]);
   if (error) {
     return (
       <div>

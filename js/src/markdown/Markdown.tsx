@@ -2,7 +2,7 @@ import type { ComponentChild } from "preact";
 import { useContext, useLayoutEffect, useMemo, useReducer } from "preact/hooks";
 import { ViewportContext } from "../chat/viewport";
 import { noteBurst } from "../ui/chores";
-import { soon } from "../ui/later";
+import { after } from "../ui/later";
 import { Blocks } from "./blocks";
 import { Group, heightOf } from "./Group";
 import { nodesOf } from "./nodes";
@@ -13,10 +13,16 @@ const PARSING_MS = 5;
 const MOST_SLICES = 4;
 /** So much new text at once is a burst. */
 const BURST_CHARS = 400;
+/** Nobody can read a burst, and each frame takes CPU from its source. Its end waits for nothing. */
+const BURST_FRAME_MS = 100;
+/** What one task can draw. More than that is not left waiting. */
+const MOST_WAITING_CHARS = 12_000;
 
 /** The nodes of one growing text. Finished blocks keep theirs, which Preact then skips. */
 class Drawing {
+  nodes: ComponentChild[] = [];
   private readonly blocks = new Blocks();
+  private nextFrameAt = 0;
   private epoch = 0;
   private drawn = 0;
   /** The full groups: those that are a screen away from the end, and the others. */
@@ -24,18 +30,25 @@ class Drawing {
   private near: { top: number; bottom: number; children: ComponentChild[] }[] = [];
   private growing = emptyGroup(0);
 
-  /** False if there is more to read, in another task. */
-  catchUp(text: string, done: boolean, isCut?: boolean) {
-    if (text.length - this.blocks.read > BURST_CHARS) noteBurst();
-    const deadline = performance.now() + PARSING_MS;
-    for (let slices = 0; slices < MOST_SLICES; slices++) {
-      if (this.blocks.advance(text, done, isCut)) return true;
-      if (performance.now() > deadline) break;
+  /** Brings `nodes` up to date. If it has to be called again, it says in how many milliseconds. */
+  update({ text, done, isCut }: Props, screenPx: number): number | null {
+    const now = performance.now();
+    const unread = text.length - this.blocks.read;
+    const isBurst = unread > BURST_CHARS;
+    if (isBurst) noteBurst();
+    const mayWait = isBurst && !done && unread < MOST_WAITING_CHARS;
+    if (mayWait && now < this.nextFrameAt) return this.nextFrameAt - now;
+    let isCaughtUp = false;
+    for (let slices = 0; slices < MOST_SLICES && !isCaughtUp; slices++) {
+      isCaughtUp = this.blocks.advance(text, done, isCut);
+      if (performance.now() > now + PARSING_MS) break;
     }
-    return false;
+    this.nextFrameAt = isBurst && isCaughtUp ? now + BURST_FRAME_MS : 0;
+    this.nodes = this.draw(!done || !isCaughtUp, screenPx);
+    return isCaughtUp ? null : 0;
   }
 
-  nodes(isOpen: boolean, screenPx: number): ComponentChild[] {
+  private draw(isOpen: boolean, screenPx: number): ComponentChild[] {
     const { finished, open, epoch } = this.blocks;
     if (epoch !== this.epoch) {
       Object.assign(this, { epoch, drawn: 0, passed: [], near: [], growing: emptyGroup(0) });
@@ -74,11 +87,11 @@ interface Props {
   isCut?: boolean;
 }
 
-export function Markdown({ text, done, isCut }: Props) {
+export function Markdown(props: Props) {
   const { heightPx } = useContext(ViewportContext);
   const drawing = useMemo(() => new Drawing(), []);
   const [, redraw] = useReducer<number, void>((count) => count + 1, 0);
-  const isCaughtUp = drawing.catchUp(text, done, isCut);
-  useLayoutEffect(() => (isCaughtUp ? undefined : soon(() => redraw())));
-  return <div class="prose">{drawing.nodes(!done || !isCaughtUp, heightPx)}</div>;
+  const delay = drawing.update(props, heightPx);
+  useLayoutEffect(() => (delay === null ? undefined : after(delay, () => redraw())));
+  return <div class="prose">{drawing.nodes}</div>;
 }

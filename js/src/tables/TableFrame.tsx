@@ -1,3 +1,4 @@
+import type { ReadonlySignal } from "@preact/signals";
 import type { Token } from "markdown-it";
 import { type ComponentChild, cloneElement, createContext, type VNode } from "preact";
 import { useContext, useRef, useState } from "preact/hooks";
@@ -13,7 +14,7 @@ export const Answer = createContext<{
   pane: Pane;
   turn: number;
   part: number;
-  done: boolean;
+  isDone: ReadonlySignal<boolean>;
 } | null>(null);
 
 interface Props {
@@ -37,8 +38,10 @@ export function TableFrame({ children: table, earlier = [], draw }: Props) {
     const row = order?.[start + at] ?? start + at;
     return earlier[row] ? draw(earlier[row])[0] : later[row - earlier.length];
   });
+  // Only the controls need it, so a burst's tables are not all drawn again at its end.
+  const isDone = Controls && answer?.isDone.value;
   const headings = inside(inside(head)[0]).map((cell, at) =>
-    answer?.done ? cloneElement(cell, heading(at, cell.props.children)) : cell,
+    isDone ? cloneElement(cell, heading(at, cell.props.children)) : cell,
   );
 
   function source() {
@@ -65,7 +68,7 @@ export function TableFrame({ children: table, earlier = [], draw }: Props) {
           {...{ source, choice, choose, setOrder, total, Controls }}
           pane={answer.pane}
           name="table"
-          isGrowing={!answer.done}
+          isGrowing={!isDone}
         />
       )}
     </div>

@@ -11,6 +11,12 @@ export function soon(work: () => void) {
   return () => port1.close();
 }
 
+export function after(milliseconds: number, work: () => void) {
+  if (milliseconds === 0) return soon(work);
+  const id = setTimeout(work, Math.ceil(milliseconds));
+  return () => clearTimeout(id);
+}
+
 /** Safari has no idle callbacks. */
 export function whenIdle(work: () => void) {
   if (typeof requestIdleCallback === "undefined") return soon(work);
