@@ -24,7 +24,7 @@ function focusOnceShown(host: HTMLElement) {
   observer.observe(host);
 }
 
-/** One for each model, however often it is displayed. */
+/** A widget's page side. There is one for each model, however often it is displayed. */
 export class Widget {
   private readonly store: Store;
   private readonly stopUpkeep: () => void;

@@ -22,6 +22,7 @@ export interface Receiver {
   isBusy(): boolean;
 }
 
+/** The connection to one widget in the kernel. It asks again for whatever is lost. */
 export class Link {
   /** The kernel has not taken a request yet, most likely because a cell is running. */
   readonly isQueued = signal(false);

@@ -21,6 +21,7 @@ const MOST_TURNS = 40;
 /** What can have a draft: a call, or a turn's feedback. */
 type Keyed = { key: string };
 
+/** A prompt and its reply, as the page has them. */
 export class Turn {
   readonly index: number;
   readonly head: Signal<Head>;
@@ -45,6 +46,7 @@ export class Turn {
   }
 }
 
+/** One conversation on screen: its agent, and its latest turns. */
 export class Pane {
   readonly agent: Signal<Agent>;
   readonly turns = signal<Turn[]>([]);
@@ -131,6 +133,7 @@ export class Pane {
   }
 }
 
+/** One widget's state, which all its views share. */
 export class Store {
   readonly link: Link;
   readonly bytes: FileBytes;

@@ -7,6 +7,7 @@ import { KernelTable } from "../tables/KernelTable";
 import { Fold } from "../ui/Fold";
 import { count, duration, unmarked } from "../ui/format";
 import { Icon, type IconName } from "../ui/Icon";
+import { MoreButton } from "../ui/MoreButton";
 import { Notice } from "../ui/Notice";
 import { useAction } from "../ui/requests";
 import { Scroller } from "../ui/Scroller";
@@ -134,15 +135,18 @@ function Details({ pane, turn, call, hasArguments, hasResult }: DetailsProps) {
       )}
       {!result && fields.length === 0 && <p class="muted">No arguments.</p>}
       {characters > 0 && (
-        <button type="button" class="button more" onClick={() => action.run(showMore)}>
-          Show more <span class="muted">{count(characters, "character")} left</span>
-        </button>
+        <MoreButton
+          detail={`${count(characters, "character")} left`}
+          onClick={() => action.run(showMore)}
+        >
+          Show more
+        </MoreButton>
       )}
       {hasResult && call.canFetch && !pane.agent.value.isRecording && (
-        <button type="button" class="button more" onClick={() => action.run(fetchResult)}>
+        <MoreButton onClick={() => action.run(fetchResult)}>
           {action.isBusy && <Icon name="spinner" />}
           {hasRows ? "Fetch the rest" : "Fetch the result"}
-        </button>
+        </MoreButton>
       )}
       <Notice text={action.error} />
     </>

@@ -10,13 +10,12 @@ import { isPlainEnter, TextBox } from "../ui/TextBox";
 import { Confirm } from "./Confirm";
 import type { Draft } from "./drafts";
 import { FieldEditor, Fields } from "./Fields";
-import { Form, type GatedCall, send } from "./form";
+import { Form, type GatedCall, send, VERBS } from "./form";
 import { revealed } from "./revealed";
 import { Unsent } from "./Unsent";
 
 type Act = "approve" | "reject" | "respond" | "cancel";
 
-const VERBS = { approve: "Approve", reject: "Reject", respond: "Respond" };
 const ICONS: Record<DecisionKind, IconName> = {
   approve: "check",
   edit: "check",

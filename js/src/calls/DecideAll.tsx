@@ -4,11 +4,9 @@ import type { Pane, Turn } from "../store";
 import { Notice } from "../ui/Notice";
 import { useAction } from "../ui/requests";
 import { Confirm } from "./Confirm";
-import { Form, INVALID_EDIT, isOpen, send } from "./form";
+import { Form, INVALID_EDIT, isOpen, send, VERBS } from "./form";
 
-type Decision = keyof typeof VERBS;
-
-const VERBS = { approve: "Approve", reject: "Reject" };
+type Decision = "approve" | "reject";
 
 /** Decides every waiting call as its own card would, edits and reasons included. */
 export function DecideAll({ pane, turn }: { pane: Pane; turn: Turn }) {

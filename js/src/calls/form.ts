@@ -5,6 +5,7 @@ import type { Draft } from "./drafts";
 import { problemWith } from "./edits";
 
 export const INVALID_EDIT = "An edit is not valid. Correct it first.";
+export const VERBS = { approve: "Approve", reject: "Reject", respond: "Respond" };
 
 export type GatedCall = CallPart & { approval: Approval };
 
@@ -12,6 +13,7 @@ export function isOpen(call: CallPart): call is GatedCall {
   return call.approval?.isOpen === true;
 }
 
+/** One waiting call with its draft, as of one drawing of its card. */
 export class Form {
   readonly draft: Draft;
   readonly text: string;

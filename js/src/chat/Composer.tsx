@@ -48,7 +48,7 @@ export function Composer() {
       </Notice>
       <Notice text={isGone ? null : view.store.copyNotice.value} isError={false} />
       {panes.map((pane) => (
-        <Standing key={pane.key} pane={pane} isNamed={panes.length > 1} />
+        <ConversationNotes key={pane.key} pane={pane} isNamed={panes.length > 1} />
       ))}
       {view.revising.value !== null && (
         <p class="chip">
@@ -68,8 +68,8 @@ export function Composer() {
   );
 }
 
-/** What holds for the whole conversation. */
-function Standing({ pane, isNamed }: { pane: Pane; isNamed: boolean }) {
+/** The agent's problem and the tools that are always allowed, which outlast a turn. */
+function ConversationNotes({ pane, isNamed }: { pane: Pane; isNamed: boolean }) {
   const view = useView();
   const agent = pane.agent.value;
   return (

@@ -2,7 +2,7 @@ import type { Head } from "../protocol";
 import { randomKey } from "../random-key";
 import type { Pane } from "../store";
 import { IconButton } from "../ui/Icon";
-import { once, useView } from "./view";
+import { lines, once, useView } from "./view";
 
 /** The turn's prompt and files go into the new conversation's box, to be tried again. */
 export function ForkButton({ pane, head }: { pane: Pane; head: Head }) {
@@ -10,7 +10,7 @@ export function ForkButton({ pane, head }: { pane: Pane; head: Head }) {
   async function fork() {
     const keys = head.attachments.map(randomKey);
     await pane.request({ type: "fork", turn: head.index, keys });
-    view.draft.value = [view.draft.value, head.prompt].filter(Boolean).join("\n");
+    view.draft.value = lines(view.draft.value, head.prompt);
     view.attachments.adopt(keys, head.attachments);
     view.focusNext();
   }

@@ -11,6 +11,7 @@ import type { Pane, Turn } from "../store";
 import { Answer } from "../tables/TableFrame";
 import { Fold } from "../ui/Fold";
 import { count } from "../ui/format";
+import { MoreButton } from "../ui/MoreButton";
 import { Notice } from "../ui/Notice";
 import type { TurnProps } from "./Turn";
 
@@ -29,9 +30,12 @@ export function Parts({ pane, turn, isSaved }: TurnProps) {
   return (
     <>
       {rows.length < parts.length && (
-        <button type="button" class="button more" onClick={() => setShown(shown + 5 * SHOWN_PARTS)}>
-          Show earlier <span class="muted">{count(parts.length - rows.length, "call")}</span>
-        </button>
+        <MoreButton
+          detail={count(parts.length - rows.length, "call")}
+          onClick={() => setShown(shown + 5 * SHOWN_PARTS)}
+        >
+          Show earlier
+        </MoreButton>
       )}
       {rows}
     </>

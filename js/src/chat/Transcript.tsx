@@ -4,6 +4,7 @@ import type { Pane } from "../store";
 import { lazy } from "../ui/chunks";
 import { count } from "../ui/format";
 import { Icon } from "../ui/Icon";
+import { MoreButton } from "../ui/MoreButton";
 import { Busy, Notice } from "../ui/Notice";
 import { useAction } from "../ui/requests";
 import { useFollowing } from "./following";
@@ -72,9 +73,9 @@ export function Transcript({ pane, isSaved = false }: { pane: Pane; isSaved?: bo
       >
         <div class="turns">
           {first > 0 && (
-            <button type="button" class="button more earlier" onClick={showEarlier}>
-              Show earlier <span class="muted">{count(first, "turn")}</span>
-            </button>
+            <MoreButton class="earlier" detail={count(first, "turn")} onClick={showEarlier}>
+              Show earlier
+            </MoreButton>
           )}
           {origin?.turns === 0 && first === 0 && <Origin origin={origin} />}
           <ViewportContext.Provider value={follower}>

@@ -11,7 +11,7 @@ export interface Rest {
   control: Element | null;
 }
 
-/** Shows what was opened, while the control that opened it still shows. */
+/** How far to scroll to show what was opened, while the control that opened it still shows. */
 export function shortfall(box: Element, opener: Element) {
   const frame = box.getBoundingClientRect();
   const end = opener.closest("details, .turn")?.getBoundingClientRect().bottom ?? 0;
@@ -19,7 +19,7 @@ export function shortfall(box: Element, opener: Element) {
   return Math.max(0, Math.min(end - frame.bottom + MARGIN_PX, room - MARGIN_PX));
 }
 
-/** Shows the whole card that holds `part`. Of one too tall, `part` and all that fits above it. */
+/** How far to scroll to show the card that holds `part`, or if it is too tall, `part` at least. */
 export function toCard(box: Element, part: Element) {
   const frame = box.getBoundingClientRect();
   const card = (part.closest(".proposal") ?? part).getBoundingClientRect();

@@ -9,10 +9,11 @@ import type { Look } from "../traits";
 
 export type Sheet = "agents" | "fork" | "conversations" | "settings" | "export";
 
-function lines(...texts: (string | null)[]) {
+export function lines(...texts: (string | null)[]) {
   return texts.filter(Boolean).join("\n");
 }
 
+/** The state of one display of a widget: its draft, its open panel and its focus. */
 export class View {
   readonly draft = signal("");
   /** The turn whose prompt the draft will replace. */

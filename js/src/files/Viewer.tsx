@@ -5,7 +5,7 @@ import type { Pane } from "../store";
 import { TableFile } from "../tables/TableFile";
 import { fileSize } from "../ui/format";
 import { IconButton } from "../ui/Icon";
-import { Busy, Notice } from "../ui/Notice";
+import { Pending } from "../ui/Notice";
 import { Scroller } from "../ui/Scroller";
 import { DownloadButton, Label } from "./Files";
 import { Picture } from "./Picture";
@@ -78,7 +78,7 @@ function Large({ file, picture: { width, height }, isActualSize }: LargeProps) {
 /** HTML too is shown as its source. */
 function Text({ file }: { file: FileView }) {
   const { value, error } = useText(file, SHOWN_BYTES);
-  if (value === undefined) return error ? <Notice text={error} /> : <Busy>Reading</Busy>;
+  if (value === undefined) return <Pending error={error}>Reading</Pending>;
   return (
     <>
       <pre>{value}</pre>

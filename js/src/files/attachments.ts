@@ -24,6 +24,7 @@ function attachment(name: string, size: number, file: FileView | null = null): A
   return { key, name, size, file: signal(file), progress: signal(0) };
 }
 
+/** The files in one prompt box. */
 export class Attachments {
   readonly all = signal<Attachment[]>([]);
   /** Why files were refused. Typing does not clear it, or it could go unread. */

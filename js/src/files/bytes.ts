@@ -24,6 +24,7 @@ export function toBase64(blob: Blob) {
   });
 }
 
+/** A cache of one widget's files, and the queue for their pieces. */
 export class FileBytes {
   private readonly known = new Map<string, { size: number; blob: Promise<Blob> }>();
   private line: Promise<unknown> = Promise.resolve();

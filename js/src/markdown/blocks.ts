@@ -8,6 +8,7 @@ const SLICE_CHARS = 3000;
 /** A list or paragraph longer than this is drawn as several, and a table is read in pieces. */
 const GIANT_CHARS = 16_000;
 
+/** The tokens of one growing text. */
 export class Blocks {
   /** The finished blocks. They only grow in number, until `epoch` changes. */
   finished: Token[][] = [];

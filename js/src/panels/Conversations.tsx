@@ -3,7 +3,7 @@ import { useView } from "../chat/view";
 import type { Found, FoundTurn, KeptView, OtherConversation } from "../protocol";
 import type { Pane } from "../store";
 import { count, unmarked } from "../ui/format";
-import { Busy, Notice } from "../ui/Notice";
+import { Notice, Pending } from "../ui/Notice";
 import { useAction, useQuery } from "../ui/requests";
 import { useChoice } from "./choice";
 import { KeptRow, Marked, StatusBadge } from "./KeptRow";
@@ -38,7 +38,7 @@ function Results({ search, isAlone }: { search: string; isAlone: boolean }) {
     () => store.request<Found>({ type: "find", search }),
     [search, changes, others.map(({ status }) => status).join()],
   );
-  if (!found) return error ? <Notice text={error} /> : isAlone ? <Busy>Listing</Busy> : null;
+  if (!found) return error || isAlone ? <Pending error={error}>Listing</Pending> : null;
   const words = search.toLowerCase().split(/\s+/).filter(Boolean);
   const unkept = others.filter(
     ({ key, prompt }) =>

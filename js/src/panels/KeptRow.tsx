@@ -3,6 +3,7 @@ import { useView } from "../chat/view";
 import type { KeptView, Request } from "../protocol";
 import { count, day, unmarked } from "../ui/format";
 import { IconButton } from "../ui/Icon";
+import { marked } from "../ui/marked";
 import { Notice } from "../ui/Notice";
 import { useAction } from "../ui/requests";
 import { useChoice } from "./choice";
@@ -32,9 +33,9 @@ export function KeptRow({ row, words, onChange }: Props) {
   }, [mode]);
 
   async function change(request: Request) {
-    const sheet = ref.current?.closest<HTMLElement>(".picker")?.querySelector("input");
+    const searchBox = ref.current?.closest<HTMLElement>(".picker")?.querySelector("input");
     if (!(await action.run(() => view.store.request(request)))) return;
-    if (request.type === "delete") sheet?.focus();
+    if (request.type === "delete") searchBox?.focus();
     else setMode(null);
     onChange();
   }
@@ -107,6 +108,5 @@ export function StatusBadge({ status }: { status: string }) {
 export function Marked({ text, words }: { text: string; words: string[] }) {
   if (words.length === 0) return <>{text}</>;
   const literals = words.map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
-  const pieces = text.split(new RegExp(`(${literals.join("|")})`, "i"));
-  return <>{pieces.map((piece, at) => (at % 2 ? <mark>{piece}</mark> : piece))}</>;
+  return <>{marked(text, new RegExp(`(${literals.join("|")})`, "i"))}</>;
 }

@@ -4,7 +4,7 @@ import { useView } from "../chat/view";
 import type { SettingsView } from "../protocol";
 import type { Pane } from "../store";
 import { CopyButton } from "../ui/CopyButton";
-import { Busy, Notice } from "../ui/Notice";
+import { Notice, Pending } from "../ui/Notice";
 import { useAction, useQuery } from "../ui/requests";
 import { TextBox } from "../ui/TextBox";
 import { jsonMistake } from "./json-mistake";
@@ -12,7 +12,7 @@ import { jsonMistake } from "./json-mistake";
 export function Settings({ pane }: { pane: Pane }) {
   const { value, error } = useQuery(() => pane.request<SettingsView>({ type: "settings" }), [pane]);
   if (value) return <Form pane={pane} given={value} />;
-  return error ? <Notice text={error} /> : <Busy>Loading</Busy>;
+  return <Pending error={error}>Loading</Pending>;
 }
 
 type Edits = Partial<Pick<SettingsView, "mode" | "model" | "system" | Json>>;
@@ -35,7 +35,7 @@ function Form({ pane, given }: { pane: Pane; given: SettingsView }) {
 
   function discard() {
     edit(null);
-    action.run(async () => {}); // Clears the error, which was about the discarded text.
+    action.clear();
     saveButton.current?.focus();
   }
 

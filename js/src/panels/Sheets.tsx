@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { useView } from "../chat/view";
+import { type Sheet, useView } from "../chat/view";
 import type { Pane } from "../store";
 import { lazy } from "../ui/chunks";
 import { IconButton } from "../ui/Icon";
@@ -13,40 +13,21 @@ const Settings = lazy<typeof import("../chunks/settings")>("settings");
 /** The panel that covers the conversation, if one is open. */
 export function Sheets({ pane }: { pane: Pane }) {
   const view = useView();
-  switch (view.sheet.value) {
-    case "agents":
-      return (
-        <Frame key="agents" title="Switch agent">
-          <Picker />
-        </Frame>
-      );
-    case "fork":
-      return (
-        <Frame key="fork" title="Fork to another agent">
-          <Picker forkAt={view.store.shell.value?.origin?.turns} />
-        </Frame>
-      );
-    case "conversations":
-      return (
-        <Frame key="conversations" title="Conversations">
-          <Conversations />
-        </Frame>
-      );
-    case "settings":
-      return (
-        <Frame key="settings" title="Settings">
-          <Settings pane={pane} />
-        </Frame>
-      );
-    case "export":
-      return (
-        <Frame key="export" title="Export">
-          <Export />
-        </Frame>
-      );
-    default:
-      return null;
-  }
+  const sheet = view.sheet.value;
+  if (!sheet) return null;
+  const sheets: Record<Sheet, [title: string, content: ComponentChildren]> = {
+    agents: ["Switch agent", <Picker />],
+    fork: ["Fork to another agent", <Picker forkAt={view.store.shell.value?.origin?.turns} />],
+    conversations: ["Conversations", <Conversations />],
+    settings: ["Settings", <Settings pane={pane} />],
+    export: ["Export", <Export />],
+  };
+  const [title, content] = sheets[sheet];
+  return (
+    <Frame key={sheet} title={title}>
+      {content}
+    </Frame>
+  );
 }
 
 function Frame({ title, children }: { title: string; children: ComponentChildren }) {

@@ -18,7 +18,7 @@ export interface Choice {
 export const inside = (node?: VNode) => toChildArray(node?.props.children) as VNode[];
 
 /** The reader's choice of rows, and the headings and controls by which it is made. */
-export function useChoice(size: number) {
+export function useRowChoice(size: number) {
   const [choice, choose] = useState<Choice>({ sort: null, start: 0, size });
   const [chunk, setChunk] = useState<Chunk>();
   useEnhancement<Chunk>("tables", setChunk, []);

@@ -4,6 +4,7 @@ import type { Pane } from "../store";
 import { CopyButton } from "../ui/CopyButton";
 import { download } from "../ui/download";
 import { Icon, IconButton } from "../ui/Icon";
+import { MoreButton } from "../ui/MoreButton";
 import { Notice } from "../ui/Notice";
 import { useAction } from "../ui/requests";
 import type { Choice } from "./Bar";
@@ -67,9 +68,9 @@ export function Controls(props: ControlsProps) {
         />
       </span>
       {props.isCut && !isWhole && (
-        <button type="button" class="button more" onClick={() => setWhole(true)}>
-          Show more <span class="muted">of the long values</span>
-        </button>
+        <MoreButton detail="of the long values" onClick={() => setWhole(true)}>
+          Show more
+        </MoreButton>
       )}
       {variable && (
         <p class="table-variable" role="status">

@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 import type { TableResult } from "../protocol";
 import type { Pane } from "../store";
 import { Scroller } from "../ui/Scroller";
-import { Bar, useChoice } from "./Bar";
+import { Bar, useRowChoice } from "./Bar";
 import type { Source } from "./Controls";
 
 /** A timestamp or a UUID stays on one line. */
@@ -17,7 +17,7 @@ interface Props {
 
 /** A table that the kernel holds. Its first rows came with the turn. */
 export function KernelTable({ pane, source, name, first }: Props) {
-  const { choice, choose, heading, Controls } = useChoice(first.rows.length);
+  const { choice, choose, heading, Controls } = useRowChoice(first.rows.length);
   const [page, setPage] = useState<TableResult>();
   const { columns, rows, numeric, note, isCut } = page ?? first;
   const style = (at: number, text: string | null) =>

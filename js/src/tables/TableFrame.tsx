@@ -4,7 +4,7 @@ import { type ComponentChild, cloneElement, createContext, type VNode } from "pr
 import { useContext, useRef, useState } from "preact/hooks";
 import type { Pane } from "../store";
 import { Scroller } from "../ui/Scroller";
-import { Bar, inside, useChoice } from "./Bar";
+import { Bar, inside, useRowChoice } from "./Bar";
 
 /** An answer is there to be read, so only a very long table is paged. */
 const PAGE_ROWS = 100;
@@ -28,7 +28,7 @@ interface Props {
 export function TableFrame({ children: table, earlier = [], draw }: Props) {
   const answer = useContext(Answer);
   const frame = useRef<HTMLDivElement>(null);
-  const { choice, choose, heading, Controls } = useChoice(PAGE_ROWS);
+  const { choice, choose, heading, Controls } = useRowChoice(PAGE_ROWS);
   const [order, setOrder] = useState<number[]>();
   const [head, body] = inside(table);
   const later = inside(body);

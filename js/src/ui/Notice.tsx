@@ -1,5 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { Icon } from "./Icon";
+import { marked } from "./marked";
 
 interface Props {
   text: string | null | undefined;
@@ -8,7 +9,7 @@ interface Props {
 }
 
 export function withCode(text: string) {
-  return text.split(/`([^`]+)`/).map((piece, at) => (at % 2 ? <code>{piece}</code> : piece));
+  return marked(text, /`([^`]+)`/, "code");
 }
 
 /** A message from the kernel, whose `commands` are set as code. Nothing without a text. */
@@ -30,4 +31,9 @@ export function Busy({ children }: { children: ComponentChildren }) {
       {children}
     </p>
   );
+}
+
+/** Stands in for the answer to a request: a spinner, or why there will be none. */
+export function Pending({ error, children }: { error?: string; children: ComponentChildren }) {
+  return error ? <Notice text={error} /> : <Busy>{children}</Busy>;
 }

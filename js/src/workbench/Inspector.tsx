@@ -4,7 +4,8 @@ import type { GraphStep, Head, Inspection, RawEvent, RunInspection } from "../pr
 import type { Pane } from "../store";
 import { Fold } from "../ui/Fold";
 import { count } from "../ui/format";
-import { Busy, Notice } from "../ui/Notice";
+import { MoreButton } from "../ui/MoreButton";
+import { Notice, Pending } from "../ui/Notice";
 import { useAction, useQuery } from "../ui/requests";
 import { Scroller } from "../ui/Scroller";
 import { ClipBlock } from "./Clip";
@@ -25,10 +26,10 @@ export function Inspector({ pane, head }: Props) {
   const [chosen, setTab] = useState<string>();
   const run = value?.runs[runAt];
   if (!value || !run) {
-    const nothing = value && "This turn made no request.";
+    const problem = error ?? (value && "This turn made no request.");
     return (
       <div class="panel debug">
-        {error || nothing ? <Notice text={error ?? nothing} /> : <Busy>Loading</Busy>}
+        <Pending error={problem}>Loading</Pending>
       </div>
     );
   }
@@ -149,9 +150,12 @@ function Events({ pane, head, run }: Props & { run: RunInspection }) {
         </ol>
       </Scroller>
       {shown.length < run.total && (
-        <button type="button" class="button more" onClick={() => action.run(showMore)}>
-          Show more <span class="muted">{count(run.total - shown.length, "event")} left</span>
-        </button>
+        <MoreButton
+          detail={`${count(run.total - shown.length, "event")} left`}
+          onClick={() => action.run(showMore)}
+        >
+          Show more
+        </MoreButton>
       )}
       <Notice text={action.error} />
     </>

@@ -3,7 +3,8 @@ import type { Head, Waterfall as Run, Timeline as Runs, SpanDetails, SpanRow } f
 import type { Pane } from "../store";
 import { Fold } from "../ui/Fold";
 import { count, duration } from "../ui/format";
-import { Busy, Notice } from "../ui/Notice";
+import { MoreButton } from "../ui/MoreButton";
+import { Busy, Notice, Pending } from "../ui/Notice";
 import { useQuery } from "../ui/requests";
 import { ClipBlock } from "./Clip";
 
@@ -134,9 +135,12 @@ function Waterfall({ pane, head, run, isOnly }: Props & { run: Run; isOnly: bool
         </Fold>
       ))}
       {hidden > 0 && (
-        <button type="button" class="button more" onClick={() => setShown(shown + 2 * PAGE)}>
-          Show more <span class="muted">{count(hidden, "span")} left</span>
-        </button>
+        <MoreButton
+          detail={`${count(hidden, "span")} left`}
+          onClick={() => setShown(shown + 2 * PAGE)}
+        >
+          Show more
+        </MoreButton>
       )}
       {run.left_out > 0 && <p class="muted">{count(run.left_out, "more span")} in MLflow</p>}
     </div>
@@ -148,7 +152,7 @@ function SpanData({ pane, head, run, span }: Props & { run: number; span: string
     () => pane.request<SpanDetails>({ type: "span", turn: head.index, run, span }),
     [],
   );
-  if (!value) return error ? <Notice text={error} /> : <Busy>Loading</Busy>;
+  if (!value) return <Pending error={error}>Loading</Pending>;
   if (!value.inputs && !value.outputs && !value.error)
     return <p class="muted">Nothing was recorded.</p>;
   return (
