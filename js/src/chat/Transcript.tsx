@@ -77,6 +77,7 @@ export function Transcript({ pane, isSaved = false }: { pane: Pane; isSaved?: bo
               Show earlier
             </MoreButton>
           )}
+          <Notice text={earlier.error} />
           {origin?.turns === 0 && first === 0 && <Origin origin={origin} />}
           <ViewportContext.Provider value={follower}>
             {turns.map((turn) => (
