@@ -157,12 +157,12 @@ WATCH_FOR_BLANKS = """log => {
 }"""
 
 
-def test_a_burst_shows_its_end_first_and_then_nothing_moves(lab):
+def test_a_burst_leaves_its_end_and_a_waiting_card_in_view(lab):
     chat = lab.show("AgentChat(puppet)")
     chat.log.evaluate(WATCH_FOR_BLANKS)
-    # One's height is guessed too low, and the other's too high.
-    blocks = ["# Tall\n\n" * 4, f"[Short](https://example.com/{'x' * 200})\n\n"]
-    text = "".join(blocks) * 30 + "```sql\nSELECT 1\n```\n\n" + "The end.\n\n" * 20
+    # Headings are taller than their source suggests, and links are shorter.
+    links = f"[Short](https://example.com/{'x' * 400})\n\n" * 20
+    text = "# Tall\n\n" * 120 + "```sql\nSELECT 1\n```\n\n" + links
     lab.python(f"puppet.end({text!r})")
     chat.ask("Go")
     expect(chat.answer.locator(".hljs-keyword")).to_have_text("SELECT")

@@ -12,8 +12,11 @@ const LAID_OUT_PX = 60_000;
 export function heightOf(tokens: Token[]) {
   const blocks = tokens.filter((token) => token.level === 0 && token.map);
   const lines = (blocks.at(-1)?.map?.[1] ?? 0) - (blocks[0]?.map?.[0] ?? 0);
-  const text = tokens.map((token) => (token.type === "inline" ? token.content : "")).join("");
-  return Math.round(lines * 20 + blocks.length * 10 + (text.length + count(WIDE, text)) / 6);
+  // Not the source, which may be mostly addresses.
+  const text = tokens.flatMap(({ children }) => children?.map(({ content }) => content)).join("");
+  return Math.round(
+    blocks.length * 10 + Math.max(lines * 20, (text.length + count(WIDE, text)) / 5),
+  );
 }
 
 interface Props {

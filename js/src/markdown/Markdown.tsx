@@ -8,6 +8,8 @@ import { Group, heightOf } from "./Group";
 import { nodesOf } from "./nodes";
 
 const GROUP_PX = 300;
+/** Guessed heights may be this much too large, and what is on screen must not count as passed. */
+const GUESS_MARGIN = 1.5;
 /** Parsing takes about a third of the time that drawing does, and a long task is 50 ms. */
 const PARSING_MS = 5;
 const MOST_SLICES = 4;
@@ -63,7 +65,7 @@ class Drawing {
     }
     this.drawn = finished.length;
     const { top, bottom, children } = this.growing;
-    const screenTop = bottom + heightOf(open) - screenPx;
+    const screenTop = bottom + heightOf(open) - screenPx * GUESS_MARGIN;
     const newlyPassed = this.near.findLastIndex((group) => group.bottom < screenTop) + 1;
     for (const group of this.near.splice(0, newlyPassed)) {
       this.passed.push(<Group {...group} isPassed />);
