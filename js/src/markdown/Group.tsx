@@ -2,7 +2,7 @@ import type { Token } from "markdown-it";
 import type { ComponentChildren } from "preact";
 import { useContext, useLayoutEffect, useRef } from "preact/hooks";
 import { ViewportContext } from "../chat/viewport";
-import { addChore } from "../ui/chores";
+import { addChore, burstEnd } from "../ui/chores";
 import { count, WIDE } from "./patterns";
 
 /** So much of an answer is laid out ahead, which makes the scrollbar exact. The rest is on sight. */
@@ -45,6 +45,8 @@ export function Group({ children, top, bottom, isPassed }: Props) {
     const element = ref.current;
     if (!element || isSettled.current) return;
     element.className = isPassed ? "skipped passed" : "";
+    // From then on it can be found and read aloud, even while its layout still waits.
+    if (isPassed) burstEnd().then(() => element.classList.remove("passed"));
     return isFull ? addChore(() => settle(element)) : undefined;
   }, [isFull, isPassed]);
   const style = isFull ? { containIntrinsicBlockSize: `auto ${bottom - top}px` } : undefined;
