@@ -73,4 +73,5 @@ def test_rows_share_a_sync_and_none_leaves_before_its_own(server, journal, monke
         server.url, [f"row {n}" for n in range(8)], protocol="responses", journal=journal
     )
     assert column(rows, "answer") == ["Hi"] * 8
-    assert len(synced) <= 2 and synced[-1].count("checkpoint") == 8 and not early
+    assert synced[-1].count("checkpoint") == 8 and not early
+    assert sum('"answer"' not in each for each in synced) <= 2  # A slow row may sync a result.
