@@ -10,6 +10,8 @@ from ..conversation import events as ev
 from ..conversation.secrets import Secrets
 
 _BESIDE_THE_TEXT = ev.Unknown | ev.TokensUsed | ev.CustomOutputs | ev.Traced | ev.Cited | ev.Signal
+_TOKEN_CHARS = 16
+"""A delta with more text than this is many joined, and too much to keep waiting."""
 
 
 class DeltaJoiner:
@@ -18,12 +20,16 @@ class DeltaJoiner:
     def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
         self._held: list[ev.TextDelta | ev.ReasoningDelta] = []
+        self._id: object = object()
 
     def joined(self, events: Iterable[ev.Output]) -> Iterator[ev.Output]:
         for event in events:
             if isinstance(event, (ev.TextDelta, ev.ReasoningDelta)):
+                is_id_stable, self._id = event.id == self._id, event.id
                 if self._held or self._secrets.begun_by(event.text):
                     yield from self._add(event)
+                    if is_id_stable and len(event.text) > _TOKEN_CHARS:
+                        yield from self._settled_part()
                     continue
             elif not isinstance(event, _BESIDE_THE_TEXT):
                 yield from self.flush()
@@ -49,6 +55,17 @@ class DeltaJoiner:
         settled = len(text) - self._secrets.begun_by(text)
         while held and (settled := settled - len(held[0].text)) >= 0:
             yield held.pop(0)
+
+    def _settled_part(self) -> Iterator[ev.Output]:
+        """Cutting a delta in two repeats its id, so that must be known to be stable."""
+        text = _text(self._held)
+        cut = len(text) - self._secrets.begun_by(text)
+        for start, end in sorted(self._secrets.spans_in(text), reverse=True):
+            cut = start if start < cut < end else cut
+        if cut:
+            first = self._held[0]
+            self._held[0] = replace(first, text=first.text[cut:])
+            yield replace(first, text=first.text[:cut])
 
 
 def _text(deltas: Iterable[ev.TextDelta | ev.ReasoningDelta]) -> str:

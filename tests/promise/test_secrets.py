@@ -93,7 +93,7 @@ def test_any_split_hides_the_secret_and_changes_nothing_for_the_agent(words, dat
         seen.append(messages)
         yield from (text[a:b] for a, b in zip([0, *cuts], [*cuts, None], strict=True))
 
-    text, seen = "".join(["Say ", *words]), []
+    text, seen = "".join(["Say what follows, and no more: ", *words]), []
     cuts = sorted(data.draw(st.sets(st.integers(1, len(text) - 1))))
     with Session(agent, custom_inputs={"token": "abababXY"}) as session:
         streamed = "".join(e.text for e in session.stream("One") if e.type == "text_delta")
@@ -108,6 +108,15 @@ def test_stop_keeps_a_word_that_looked_like_the_beginning_of_a_secret(exits):
 
     session = exits.enter_context(Session(agent, custom_inputs={"token": "dapi01234567"}))
     assert session.ask("Hello").text == "Almost d"
+
+
+def test_joined_text_does_not_wait_with_what_looks_like_the_beginning_of_a_secret(exits):
+    def agent(messages):
+        yield from ("One ", "word " * 100 + "and")
+        shown.append(session.turns[0].text)
+
+    shown, session = [], exits.enter_context(Session(agent, custom_inputs={"key": "dapi01234567"}))
+    assert session.ask("Hello").text == shown[0] + "d"
 
 
 def test_a_secret_that_an_error_cuts_short_is_hidden(canned, exits):
