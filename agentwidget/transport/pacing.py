@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .run_context import RunContext
 
@@ -27,6 +27,16 @@ def let_gather(context: RunContext, response: httpx.Response, size: int) -> None
     """Call it once what the last read gave, `size` bytes, has been passed on."""
     if not context.may_wait_for_frame or size >= _TRICKLE_BYTES:
         return
-    # Over TLS a read gives one record, often one event, however many have arrived.
-    if not response.extensions["network_stream"].get_extra_info("is_readable"):
+    if not _may_have_more(response.extensions.get("network_stream")):
         time.sleep(until_next_frame())
+
+
+def _may_have_more(stream: Any) -> bool:
+    """Over TLS a read gives one record, often one event, however many have arrived.
+
+    Within a proxy's TLS they wait in memory, where nothing shows them. A mock has no stream.
+    """
+    import ssl
+
+    is_hidden = stream is None or isinstance(stream.get_extra_info("ssl_object"), ssl.SSLObject)
+    return bool(is_hidden or stream.get_extra_info("is_readable"))

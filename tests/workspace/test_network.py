@@ -1,8 +1,12 @@
 """Certificates and proxies, as a company's network sets them."""
 
+import contextlib
 import datetime
 import ipaddress
+import select
+import socket
 import ssl
+import threading
 
 import pytest
 from cryptography import x509
@@ -11,6 +15,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from agentwidget import AgentChat, AgentError
 from agentwidget.transport import connection, pacing
+from tests.standins.loopback import wait_until
 from tests.streams.wire import delta
 from tests.survival.canned import DONE, CannedServer, frames
 from tests.widget.page import Page
@@ -50,17 +55,52 @@ def secure_url(secure_server):
     return secure_server.url.replace("http:", "https:")
 
 
+def tunnel(listener, server, has_answered):
+    """One CONNECT. Like a busy proxy, it passes on many of the server's records at a time."""
+    with (
+        listener.accept()[0] as client,
+        socket.create_connection(server.server_address) as upstream,
+        contextlib.suppress(OSError),
+    ):
+        client.recv(65536)
+        client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+        while True:
+            source = select.select([client, upstream], [], [])[0][0]
+            if server.posts:
+                has_answered.wait()
+            if not (data := source.recv(65536)):
+                return
+            (upstream if source is client else client).sendall(data)
+
+
+@pytest.mark.parametrize("proxy", [None, "http", "https"])
 def test_a_page_waits_for_no_frame_between_records_that_have_arrived(
-    secure_server, secure_url, certificate, monkeypatch
+    secure_server, secure_url, certificate, monkeypatch, proxy
 ):
     """TLS gives one record to a read, and a server writes one for each event."""
+
+    def chunks():
+        yield from frames(*[delta("a ")] * 100)
+        has_answered.set()
+        wait_until(lambda: len(chat.session.turns[0].text) == 200)
+        yield DONE
+
+    has_answered, listener = threading.Event(), socket.create_server(("127.0.0.1", 0))
+    if proxy == "https":
+        listener = secure_server.socket.context.wrap_socket(listener, server_side=True)
+    if proxy:
+        monkeypatch.setenv("https_proxy", f"{proxy}://127.0.0.1:{listener.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "localhost")
+        threading.Thread(
+            target=tunnel, args=[listener, secure_server, has_answered], daemon=True
+        ).start()
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
     waits, until_next_frame = [], pacing.until_next_frame
     monkeypatch.setattr(pacing, "until_next_frame", lambda: waits.append(1) or until_next_frame())
-    secure_server.chunks = [*frames(*[delta("a ")] * 300), DONE]
-    with Page(chat := AgentChat(secure_url, protocol="responses")):
-        assert chat.ask("go").text == "a " * 300
-    assert len(waits) < 100
+    secure_server.chunks = chunks()
+    with listener, Page(chat := AgentChat(secure_url, protocol="responses")):
+        assert chat.ask("go").text == "a " * 100
+    assert len(waits) < 50
 
 
 @pytest.mark.parametrize("name", ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"])
