@@ -48,7 +48,7 @@ class Reply:
         self._heard = heard
         self.status = response.status_code
         self.headers = response.headers
-        self._hang_up = hang_up
+        self._context, self._hang_up = context, hang_up
         self._chunks = self._metered(response, context)
         self._event_bytes = 0
         self.is_torn = False
@@ -91,6 +91,7 @@ class Reply:
 
     def drain(self) -> None:
         """Read to the end after the closing event, so that the connection can be reused."""
+        self._context.may_wait_for_frame = False
         with watchdog.watching(_DRAIN_S, self._hang_up), contextlib.suppress(httpx.HTTPError):
             for _ in self._chunks:
                 pass

@@ -64,6 +64,14 @@ def test_only_a_page_makes_a_reader_wait_for_its_frame(canned, monkeypatch, fram
         assert session.ask("go").text == "Hi"
 
 
+def test_the_end_of_an_answer_waits_for_no_frame(canned, monkeypatch):
+    waits = counted(monkeypatch, pacing, "until_next_frame")
+    (text,) = frames({"type": "response.output_text.delta", "item_id": "m", "delta": "Hi"})
+    canned.framing, canned.chunks = "length", [text + DONE]
+    with Page(chat := AgentChat(canned.url, protocol="responses")):
+        assert (chat.ask("go").text, waits) == ("Hi", [])
+
+
 def test_an_async_agents_pieces_are_joined_once_they_are_many():
     words = [f"{number} " for number in range(5_000)]
 
