@@ -17,6 +17,16 @@ AGENTS = """
 """
 
 
+def test_the_space_before_a_changed_word_is_not_marked(lab):
+    chat = lab.show("compare = Compare(lambda m: 'It is up now', lambda m: 'It is down'); compare")
+    lab.python("compare.ask('Sales?')")
+    chat.root.locator(".differences summary").click()
+    words = chat.root.locator(".words")
+    expect(words.locator("ins")).to_have_count(1)
+    assert words.inner_html() == "It is <del>up now</del><ins>down</ins>"
+    photograph_in_both_themes(chat, "compare-words")
+
+
 def test_the_verdict_the_sheets_and_a_narrow_width(lab):
     lab.python(AGENTS)
     chat = lab.show("compare = Compare(old, new, height=620); compare")

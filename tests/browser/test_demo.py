@@ -39,6 +39,10 @@ def test_an_edit_changes_what_the_tool_gets(lab):
     chat.ask("Refund order 1042", until="interrupted")
     chat.button("Edit").click()
     amount = chat.cards.get_by_role("textbox", name="amount")
+    amount.click()
+    amount.fill("10")
+    expect(chat.cards).to_contain_text("was 89.0")
+    expect(chat.cards).to_be_in_viewport(ratio=0.997)  # It has grown. One pixel may be cut.
     amount.fill("ten")
     chat.button("Approve").click()
     expect(chat.cards).to_contain_text("Must be a number.")

@@ -134,6 +134,10 @@ class Follower implements Viewport {
         this.attend(target as Element);
       } else this.attended = null;
     },
+    /** Typing can make a card grow, however its field got the focus. */
+    onInput: ({ target }: Event) => {
+      this.attend(target as Element);
+    },
     onClickCapture: (event: MouseEvent) => {
       const target = event.target as Element;
       const control = target.closest(".acts");

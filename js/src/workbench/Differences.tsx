@@ -73,9 +73,20 @@ function Details({ rounds, differing }: { rounds: Round[]; differing?: number[] 
   );
 }
 
+/** The space before a change stays unmarked, unless a replacement has changed that too. */
+function marked([kind, text = ""]: string[], at: number, pieces: string[][]) {
+  if (kind === "same") return text;
+  const spaceOf = (words = "") => /^\s*(?=\S)/.exec(words)?.[0] ?? "";
+  const other = pieces[kind === "added" ? at - 1 : at + 1];
+  const isReplaced = other && other[0] !== "same";
+  const space = isReplaced && spaceOf(other[1]) !== spaceOf(text) ? "" : spaceOf(text);
+  const words = text.slice(space.length);
+  return kind === "added"
+    ? [!isReplaced && space, <ins>{words}</ins>]
+    : [space, <del>{words}</del>];
+}
+
 function Answers({ found, names }: { found: Found; names: string[] }) {
-  const marked = ([kind, text]: string[]) =>
-    kind === "same" ? text : kind === "added" ? <ins>{text}</ins> : <del>{text}</del>;
   return found.answers.map(
     ({ same, cut, pieces }, number) =>
       pieces.length > 0 && (
