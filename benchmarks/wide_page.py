@@ -18,7 +18,7 @@ from tests.standins.tracking import tracking_server
 
 _AFTER_PAINT = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
 _ANSWERED = f"""all("[role=log]")
-  .map((log) => [...log.querySelectorAll(".reply > .prose > :last-child")].at(-1))
+  .map((log) => [...log.querySelectorAll(".reply > .prose > :not(:empty)")].at(-1))
   .filter((last) => last?.textContent.endsWith("{END}")).length"""
 """How many columns have drawn the end of an answer."""
 _KEY_DELAYS = f"""() => {{
@@ -54,7 +54,8 @@ def until(chat: Chat, condition: str, action: str = "") -> float:
       const start = performance.now();
       {action};
       while (!({condition})) {{
-        if (performance.now() - start > 60000) throw new Error(all(".app")[0].innerText);
+        const isLate = performance.now() - start > 60000;
+        if (isLate) throw new Error(all(".app")[0].innerText.slice(-500));
         await new Promise((done) => setTimeout(done, 5));
       }}
       await {_AFTER_PAINT};

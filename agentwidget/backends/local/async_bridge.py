@@ -22,6 +22,8 @@ Relay = Callable[[Any], bool]
 """Passes a piece on to the worker thread. It gives False once no more are wanted."""
 
 _GATHER_S = 0.01
+_FLOOD_PIECES, _FLOOD_S = 30, 0.1
+"""A loop that gives this many at once is never idle, and each wake-up fights it for the GIL."""
 _START_S = 0.05
 _MOST_THREADS = 256
 _NAME = "agentwidget-async"
@@ -134,9 +136,10 @@ def relayed(work: Callable[[Relay], Awaitable[None]], context: RunContext) -> It
                 if not (pieces or is_done):
                     wakes.get()
                 is_waiting = False
-                yield from runs.joined([pieces.popleft() for _ in range(len(pieces))])
+                yield from runs.joined(taken := [pieces.popleft() for _ in range(len(pieces))])
                 if not task.done():  # Waking for every token costs more than the token.
-                    seconds = until_next_frame() if context.may_wait_for_frame else _GATHER_S
+                    seconds = _FLOOD_S if len(taken) > _FLOOD_PIECES else _GATHER_S
+                    seconds = until_next_frame() if context.may_wait_for_frame else seconds
                     with contextlib.suppress(queue.Empty):
                         wakes.get(timeout=seconds)
         context.check()

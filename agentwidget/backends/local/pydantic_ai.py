@@ -6,6 +6,7 @@ A turn's state has the `messages` that the turn added to the history and, while 
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import dataclasses
 import inspect
@@ -25,8 +26,8 @@ from ..formats.file_limits import ANY_MODEL
 from ..formats.returned_files import Returned
 from . import sdk_run
 from .function import is_a, kernel_address
+from .pydantic_capability import capability
 from .pydantic_messages import call_in, content_part, dumped, model_message
-from .pydantic_models import with_streaming_model
 
 _KEY = "pydantic_ai"
 _LOWEST = (1, 100)
@@ -165,10 +166,7 @@ class _Run(sdk_run.SdkRun):
                 self.say(ev.ApprovalRequested(*call_in(part), allowed, about))
 
     async def _run(self, output_type: Any) -> Any:
-        from pydantic_ai.capabilities import Hooks
-
-        hooks = Hooks(tool_execute=self._around_tool, before_model_request=with_streaming_model)
-        return await self._agent.run(
+        run = self._agent.run(
             None if self.request.decided else prompt_content(self.request.turn, content_part),
             output_type=output_type,
             message_history=self._history,
@@ -177,8 +175,10 @@ class _Run(sdk_run.SdkRun):
             usage=self._usage,
             infer_name=False,  # It would set the agent's name.
             event_stream_handler=self._handle,
-            capabilities=[hooks],
+            capabilities=[capability(self._around_tool)],
         )
+        # Each token suspends the run several times, and in its own task that passes fewer frames.
+        return await asyncio.create_task(run)
 
     async def _around_tool(self, _: Any, *, call: Any, args: Any, handler: Any, **__: Any) -> Any:
         """An agent that a tool runs streams nothing, so its calls are shown when it is done."""
@@ -210,11 +210,10 @@ class _Run(sdk_run.SdkRun):
 
         self.has_begun = True
         self.count(self._usage)
-        stream = read()
         if handler := self._agent.event_stream_handler:
-            await handler(context, stream)
-        async for _ in stream:
-            pass
+            await handler(context, read())
+        async for event in events:
+            self._read(event)
 
     def _read(self, event: Any) -> None:
         match event.event_kind:

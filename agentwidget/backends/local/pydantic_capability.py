@@ -1,16 +1,39 @@
-"""Lets a Pydantic AI model that cannot stream answer in one piece."""
+"""What we add to a Pydantic AI run: a look at each tool, and a stream from any model."""
 
 from __future__ import annotations
 
 import contextlib
 import dataclasses
 import functools
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 
-async def with_streaming_model(_: Any, request: Any) -> Any:
-    """The hook that is called before each request to a model."""
+def capability(around_tool: Callable[..., Awaitable[Any]]) -> Any:
+    ours = _capability_class()()
+    ours.around_tool = around_tool
+    return ours
+
+
+@functools.cache
+def _capability_class() -> Any:
+    from pydantic_ai.capabilities import AbstractCapability
+
+    class AgentWidget(AbstractCapability):  # type: ignore[misc]
+        """A capability with two hooks. The library's `Hooks` would also wrap every event."""
+
+        around_tool: Callable[..., Awaitable[Any]]
+
+        async def before_model_request(self, _: Any, request_context: Any) -> Any:
+            return _with_streaming_model(request_context)
+
+        async def wrap_tool_execute(self, context: Any, **call: Any) -> Any:
+            return await self.around_tool(context, **call)
+
+    return AgentWidget
+
+
+def _with_streaming_model(request: Any) -> Any:
     from pydantic_ai import models
 
     if _can_stream(request.model) or not hasattr(models, "CompletedStreamedResponse"):
