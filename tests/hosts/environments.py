@@ -43,7 +43,7 @@ def lowest():
     shutil.rmtree(CACHE / "lowest", ignore_errors=True)
     environment = Environment(CACHE / "lowest", "3.10")
     # The test packages need newer ones. test_runtimes.py runs on the runtimes' own.
-    newer = ("typing-extensions>=4.16", "packaging>=24")
+    newer = ("typing-extensions>=4.16", "packaging>=24", "h11>=0.16")
     requirements = ("-r", "pyproject.toml", "--all-extras", *newer)
     environment.install("--resolution=lowest-direct", *requirements)
     environment.install("--editable", PROJECT)
