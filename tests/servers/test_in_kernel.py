@@ -1,5 +1,6 @@
 import asyncio
 import functools
+import gc
 import itertools
 import sys
 import threading
@@ -118,7 +119,9 @@ def test_a_result_that_is_no_answer_is_an_error(connect, result):
 
 
 @pytest.mark.parametrize("kind", ["sync", "waits", "spins"])
-def test_stop_ends_the_agent(connect, kind):
+def test_stop_ends_the_agent(connect, kind, request):
+    gc.disable()  # The agent's clean-up must not depend on a collection.
+    request.addfinalizer(gc.enable)
     ended = threading.Event()
 
     def endless(_messages):

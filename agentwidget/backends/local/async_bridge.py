@@ -7,7 +7,7 @@ import contextlib
 import queue
 import threading
 from collections import deque
-from collections.abc import AsyncIterable, Awaitable, Callable, Coroutine, Iterator
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Coroutine, Iterator
 from concurrent import futures
 from typing import Any
 
@@ -102,6 +102,8 @@ def awaited(source: AsyncIterable[Any], context: RunContext) -> Iterator[Any]:
     async def pump(relay: Relay) -> None:
         async for piece in source:
             if not relay(piece):  # Cancelling misses one that never awaits.
+                if isinstance(source, AsyncGenerator):  # Or its clean-up waits for the collector.
+                    await asyncio.shield(source.aclose())
                 return
 
     return relayed(pump, context)
