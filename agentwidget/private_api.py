@@ -39,8 +39,7 @@ def notebook_context() -> Any:
 def wrap_body_reader(response: Any, wrap: Callable[[Any], Any]) -> bool:
     """Replace the h11 reader of an httpx response's body. False if it is not where we look."""
     with contextlib.suppress(AttributeError):
-        stream = getattr(response.stream, "_stream", response.stream)
-        parser = stream._httpcore_stream._stream._connection._h11_state  # noqa: SLF001
+        parser = response.stream._httpcore_stream._stream._connection._h11_state  # noqa: SLF001
         parser._reader = wrap(parser._reader)  # noqa: SLF001
         return True
     return False
